@@ -5,20 +5,51 @@ MODULE_big = batch
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 PG_CPPFLAGS = -Isrc
 
+# PORTABLE=1 builds without vector instructions.
+ifeq ($(PORTABLE),1)
+PG_CPPFLAGS += -DBATCH_PORTABLE
+endif
+
 # The install script is joined from topic files, in name order.
 SCHEMA = $(sort $(wildcard src/schema/*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=$(EXTENSION)
 
 # Nothing here is called from an expression often enough to gain from inlining.
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
+
+# These install what they need, PGXS included, so they must work without it.
+STANDALONE = test demo bench lint format
+
+ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error could not find PGXS: install PostgreSQL's server development files, or set PG_CONFIG)
+endif
 include $(PGXS)
 
 $(OBJS): $(wildcard src/*.h src/*/*.h)
 
 $(DATA_built): $(SCHEMA)
 	cat $^ > $@
+endif
+
+# Options reach the scripts through the environment, where they need no quoting.
+# Each script lists its own.  A dollar sign in a path is not for make to expand.
+override FILE := $(value FILE)
+export FILE PG_CONFIG
+
+.PHONY: $(STANDALONE)
+
+test:
+	@test/tools/run-tests
+
+lint format:
+	@test/tools/$@
+
+demo bench:
+	@test/$@/run

@@ -1,0 +1,54 @@
+# What every script starts with.
+# shellcheck disable=SC2034
+
+set -euo pipefail
+shopt -s extglob nullglob
+umask 022
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+tools=$checkout/test/tools
+cores=$(getconf _NPROCESSORS_ONLN)
+
+# The scripts change directory, which would strand a relative path.
+export PG_CONFIG=${PG_CONFIG:-pg_config}
+if [[ $PG_CONFIG == [!/]*/* ]]; then
+	PG_CONFIG=$PWD/$PG_CONFIG
+fi
+
+say() {
+	printf '%s\n' "$*" >&2
+}
+
+die() {
+	say "error: $*"
+	exit 1
+}
+
+have() {
+	command -v "$1" >/dev/null
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+	local output
+
+	output=$("$@" 2>&1) || {
+		say "$output"
+		return 1
+	}
+}
+
+# Calls a function however the script ends.  A second Ctrl-C cannot cut it short.
+at_exit() {
+	# shellcheck disable=SC2064
+	trap "trap '' HUP INT PIPE TERM; $1" EXIT
+	trap 'exit 130' HUP INT PIPE TERM
+}
+
+has_extension() {
+	[[ -f $("$PG_CONFIG" --sharedir)/extension/$1.control ]]
+}
+
+pgxs_source() {
+	echo "$(dirname "$("$PG_CONFIG" --pgxs)")/.."
+}
