@@ -1,0 +1,114 @@
+# What the benchmark measures.  A case has:
+#
+#	name	for CASES
+#	work	what we do, and
+#	against	what the peer does, in words
+#	target	the least that the peer's time over ours may be
+#	setup	SQL that is run, untimed, in an empty schema before each side
+#	ours	the timed SQL, and
+#	peer	the peer's; both must leave the same rows in the table "target"
+#	input	the kind of file, from Input.pm, that :'input' names; :'clean' has no faults
+#	rows	a cap on the file's rows, for work that is slow by nature
+#	repeat	how often the timed SQL is run in a round
+#	memory	the most private memory that the worker may use, in MB
+#
+# A case with no input has no rows to compare.
+package Cases;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Input;
+
+my $plain = "CREATE TABLE target ($Input::columns);";
+my $keyed = "CREATE TABLE target ($Input::columns, PRIMARY KEY (id));";
+my $staging = "CREATE UNLOGGED TABLE staging ($Input::columns);";
+my $transform = 'SELECT id, account_id, quantity, amount * quantity AS amount, created_at, '
+  . 'reference, currency, description, note';
+
+sub load
+{
+	my @options = @_;
+	my $options = join ', ', 'only_new => false', @options;
+
+	return "CALL batch.load('target', :'input', $options);";
+}
+
+sub copy_into
+{
+	my ($table) = @_;
+
+	return "COPY $table FROM :'clean' (FORMAT csv, HEADER);";
+}
+
+# A keyed load against COPY, which most cases vary.
+my %csv = (
+	against => 'COPY',
+	setup => $keyed,
+	ours => load(),
+	peer => copy_into('target'),
+	input => 'clean',
+	memory => 64);
+my %skipping = (%csv, against => 'COPY of the clean file', ours => load('skip_limit => -1'));
+
+our @all = (
+	{ %csv, name => 'plain', work => 'CSV, no index', target => 3, setup => $plain },
+	{ %csv, name => 'keyed', work => 'CSV, primary key', target => 2 },
+	{
+		%csv,
+		name => 'processor',
+		work => 'SELECT processor',
+		against => 'COPY, INSERT ... SELECT',
+		target => 2,
+		setup => $keyed . $staging,
+		ours => load("processor => '$transform FROM items'"),
+		peer => copy_into('staging') . "INSERT INTO target $transform FROM staging;",
+	},
+	{
+		%skipping,
+		name => 'unparsable',
+		work => '1% unparsable values',
+		target => 1.8,
+		input => 'unparsable',
+	},
+	{
+		%skipping,
+		name => 'duplicates',
+		work => '1% duplicate keys',
+		target => 1.3,
+		input => 'duplicates',
+	},
+	{
+		name => 'chunk',
+		work => 'chunk_size => 1',
+		against => 'INSERT and COMMIT loop',
+		target => 0.5,
+		setup => $keyed . $staging . copy_into('staging'),
+		ours => load('chunk_size => 1'),
+		peer => q{
+			DO $$
+			DECLARE
+				item staging;
+			BEGIN
+				FOR item IN TABLE staging LOOP
+					INSERT INTO target VALUES (item.*);
+					COMMIT;
+				END LOOP;
+			END $$;},
+		input => 'clean',
+		rows => 10_000,
+	},
+	{
+		name => 'tasklet',
+		work => 'job of an empty tasklet',
+		against => 'connect and SELECT 1',
+		target => 0.25,
+		setup => q{
+			SELECT batch.create_job('empty', replace => true);
+			SELECT batch.add_tasklet('empty', 'nothing', 'SELECT');},
+		ours => "CALL batch.run('empty');",
+		peer => "\\connect\nSELECT 1;",
+		repeat => 200,
+	});
+
+1;

@@ -1,0 +1,252 @@
+# Measures the cases in Cases.pm, and exits with an error if one misses its target.
+#
+# "run" starts the server and lists the options.  A wrong result is an error at once.
+
+use strict;
+use warnings FATAL => 'all';
+use autodie;
+
+use List::Util qw(max min);
+use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
+
+use Cases;
+use Input;
+use Session;
+
+# Chunks are sized by the clock, so two peaks are never quite equal.
+my $memory_tolerance = 1.1;
+my $sample_interval = 0.005;
+
+my $rows = number_option('ROWS', 2_000_000);
+my $rounds = number_option('ROUNDS', 5);
+my $memory_rows = number_option('MEMORY_ROWS', undef);
+my @cases = chosen_cases();
+my $monitor = Session->new('postgres');
+my (@speed_report, @memory_report);
+my $misses = 0;
+
+sub number_option
+{
+	my ($name, $default) = @_;
+	my $value = $ENV{$name} // '';
+
+	return $default if $value eq '';
+	die "$name must be a positive integer\n" if $value !~ /^[1-9][0-9]*$/;
+	return $value;
+}
+
+sub chosen_cases
+{
+	my @names = map { $_->{name} } @Cases::all;
+	my %by_name = map { $_->{name} => $_ } @Cases::all;
+
+	return
+	  map { $by_name{$_} // die "there is no case \"$_\"; choose from: @names\n" }
+	  $ENV{CASES} ? split /[\s,]+/, $ENV{CASES} : @names;
+}
+
+sub median
+{
+	my @values = @_;
+	my @sorted = sort { $a <=> $b } @values;
+
+	return ($sorted[ $#sorted / 2 ] + $sorted[ @sorted / 2 ]) / 2;
+}
+
+sub verdict
+{
+	my ($met) = @_;
+
+	$misses++ if !$met;
+	return $met ? 'ok' : 'MISS';
+}
+
+# Points the session at the case's files.  Returns the keys that we should skip.
+sub choose_input
+{
+	my ($session, $case, $count) = @_;
+
+	return [] if !$case->{input};
+	$count = min($count, $case->{rows} // $count);
+
+	my $clean = Input::file('clean', $count);
+	my $input = Input::file($case->{input}, $count);
+
+	$session->query("\\set clean '$clean->{path}'\n\\set input '$input->{path}'");
+	return $input->{lost};
+}
+
+# Dropping the tables at once also keeps autovacuum out of the next turn.
+sub drop_tables
+{
+	my ($session) = @_;
+
+	$session->query('DROP SCHEMA public CASCADE; CREATE SCHEMA public;');
+	return;
+}
+
+# Also notes where the history stands, for check_history().
+sub prepare
+{
+	my ($session, $case) = @_;
+
+	$session->query(<<~"SQL");
+		$case->{setup}
+		SELECT coalesce(max(job_execution_id), 0) AS earlier FROM batch.history \\gset
+		CHECKPOINT;
+		SQL
+	return;
+}
+
+sub check_history
+{
+	my ($session, $case, $skips) = @_;
+	my $expected = join '|', $case->{repeat} // 1, $skips, $skips;
+	my $found = $session->query(<<~'SQL');
+		SELECT count(*), coalesce(sum(skip_count), 0),
+		       (SELECT count(*) FROM batch.skipped_item WHERE job_execution_id > :earlier)
+		FROM batch.history WHERE job_execution_id > :earlier AND status = 'COMPLETED';
+		SQL
+
+	die "$case->{name}: executions, skips and skipped items are $found, not $expected\n"
+	  if $found ne $expected;
+	return;
+}
+
+# The count and checksum of the target's rows, less those with the given keys.
+sub checksum
+{
+	my ($session, $without) = @_;
+	my $keys = join ',', @$without;
+
+	return $session->query(<<~"SQL");
+		SELECT count(*), sum(hash_record_extended(target, 0))
+		FROM target WHERE id <> ALL ('{$keys}'::bigint[]);
+		SQL
+}
+
+# Times one side.  Returns the seconds for one repetition, and a summary of the rows.
+sub take_turn
+{
+	my ($session, $case, $side, $lost) = @_;
+	my $repeat = $case->{repeat} // 1;
+
+	prepare($session, $case);
+
+	my $start = clock_gettime(CLOCK_MONOTONIC);
+	$session->query($case->{$side}) for 1 .. $repeat;
+	my $seconds = (clock_gettime(CLOCK_MONOTONIC) - $start) / $repeat;
+
+	check_history($session, $case, scalar @$lost) if $side eq 'ours';
+	my $sum = $case->{input} ? checksum($session, $side eq 'peer' ? $lost : []) : '';
+	drop_tables($session);
+	return ($seconds, $sum);
+}
+
+sub measure_speed
+{
+	my ($session, $case) = @_;
+	my $lost = choose_input($session, $case, $rows);
+	my (%times, %sum);
+
+	foreach my $round (1 .. $rounds)
+	{
+		foreach my $side ($round % 2 ? qw(ours peer) : qw(peer ours))
+		{
+			(my $seconds, $sum{$side}) = take_turn($session, $case, $side, $lost);
+			push @{ $times{$side} }, $seconds * 1000;
+		}
+		die "$case->{name}: our count and checksum are $sum{ours}, the peer's $sum{peer}\n"
+		  if $sum{ours} ne $sum{peer};
+		printf "%s, round %d: batch %.1f ms, peer %.1f ms\n",
+		  $case->{name}, $round, $times{ours}[-1], $times{peer}[-1];
+	}
+
+	my ($ours, $peer) = map { median(@$_) } @times{qw(ours peer)};
+
+	push @speed_report,
+	  sprintf "%-11s %-24s %-24s %9.1f %9.1f %6.2fx %6.2fx  %s\n",
+	  @$case{qw(name work against)}, $ours, $peer, $peer / $ours, $case->{target},
+	  verdict($peer / $ours >= $case->{target});
+	return;
+}
+
+# In MB.  Nothing for a process that has just exited.
+sub private_memory
+{
+	my ($pid) = @_;
+
+	CORE::open(my $status, '<', "/proc/$pid/status") or return;
+	my @sizes = map { /^RssAnon:\s*(\d+) kB/ ? $1 / 1024 : () } readline $status;
+	CORE::close($status);
+	return @sizes;
+}
+
+# In a run of its own, since sampling takes time from the worker.
+sub peak_memory
+{
+	my ($session, $case, $count) = @_;
+	my $lost = choose_input($session, $case, $count);
+	my @samples;
+
+	prepare($session, $case);
+	$session->submit($case->{ours});
+	while (!$session->has_output($sample_interval))
+	{
+		push @samples, map { private_memory($_) } split /\n/,
+		  $monitor->query("SELECT pid FROM pg_stat_activity WHERE backend_type = 'batch worker';");
+	}
+	$session->result;
+	check_history($session, $case, scalar @$lost);
+	drop_tables($session);
+
+	die "$case->{name}: no worker was seen; more ROWS would give it time\n" if !@samples;
+	return max(@samples);
+}
+
+sub measure_memory
+{
+	my ($session, $case) = @_;
+	my $limit = $case->{memory};
+
+	foreach my $count ($rows, $memory_rows // ())
+	{
+		my $peak = peak_memory($session, $case, $count);
+
+		push @memory_report, sprintf "%-11s %10d %9.1f %9.1f  %s\n",
+		  $case->{name}, $count, $peak, $limit, verdict($peak < $limit);
+
+		# More rows must not take more memory.
+		$limit = min($limit, $peak * $memory_tolerance);
+	}
+	return;
+}
+
+STDOUT->autoflush;
+
+foreach my $case (@cases)
+{
+	# A database each, so that no case runs on another's jobs and history.
+	$monitor->query(qq{CREATE DATABASE "$case->{name}";});
+
+	my $session = Session->new($case->{name});
+
+	$session->query('CREATE EXTENSION batch;');
+	measure_memory($session, $case) if $case->{memory};
+	measure_speed($session, $case);
+}
+
+print "\nMedians of $rounds rounds, on $rows rows unless the case caps them\n\n";
+printf "%-11s %-24s %-24s %9s %9s %7s %7s\n", 'case', 'work', 'against', 'batch ms', 'peer ms',
+  'ratio', 'target';
+print @speed_report;
+
+if (@memory_report)
+{
+	print "\nThe worker's private memory (RssAnon)\n\n";
+	printf "%-11s %10s %9s %9s\n", 'case', 'rows', 'peak MB', 'limit MB';
+	print @memory_report;
+}
+
+print "\nTargets missed: $misses\n";
+exit($misses ? 1 : 0);
