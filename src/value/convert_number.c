@@ -1,0 +1,202 @@
+/*
+ * convert_number.c
+ *	  Direct conversions to integers, floats and booleans.
+ *
+ * The type numeric has convert_numeric.c to itself.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "value/convert_internal.h"
+#include "value/swar.h"
+
+/* So many decimal digits always fit in a uint64. */
+#define MAX_DIGITS 19
+
+/* A double holds integers up to 2^53, and powers of ten up to 10^22, exactly. */
+#define MAX_EXACT_INTEGER (UINT64CONST(1) << DBL_MANT_DIG)
+#define MAX_EXACT_POWER 22
+
+static const double powers_of_ten[MAX_EXACT_POWER + 1] = {
+	1e0,  1e1,	1e2,  1e3,	1e4,  1e5,	1e6,  1e7,	1e8,  1e9,	1e10, 1e11,
+	1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+};
+
+static pg_attribute_always_inline bool
+parse_integer(const char *text, int length, uint64 max, int64 *result)
+{
+	uint64 negative = convert_take_sign(&text, &length);
+	uint64 magnitude;
+
+	if (unlikely(length < 1 || length > MAX_DIGITS) ||
+		unlikely(!swar_parse_digits(text, length, &magnitude) || magnitude > max + negative))
+		return false;
+
+	/* Signs come in no order that a branch could predict. */
+	*result = (int64) ((magnitude ^ -negative) + negative);
+	return true;
+}
+
+static bool
+convert_int2(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	int64 value;
+
+	if (!parse_integer(text, length, PG_INT16_MAX, &value))
+		return false;
+	*result = Int16GetDatum((int16) value);
+	return true;
+}
+
+static bool
+convert_int4(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	int64 value;
+
+	if (!parse_integer(text, length, PG_INT32_MAX, &value))
+		return false;
+	*result = Int32GetDatum((int32) value);
+	return true;
+}
+
+static bool
+convert_int8(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	int64 value;
+
+	if (!parse_integer(text, length, PG_INT64_MAX, &value))
+		return false;
+	*result = convert_int64_datum(value, arena);
+	return true;
+}
+
+/* Appends to a number the digits that the text starts with, and counts them. */
+static inline int
+take_digits(const char *text, int length, uint64 *number)
+{
+	int count = swar_count_digits(text, length);
+	uint64 value;
+
+	/* This may wrap around; the caller declines so many digits. */
+	if (count > 0 && count <= MAX_DIGITS && swar_parse_digits(text, count, &value))
+		*number = *number * (uint64) (int64) powers_of_ten[count - 1] * 10 + value;
+	return count;
+}
+
+/*
+ * Reads a number whose digits and power of ten are both exact as doubles.  One
+ * multiplication or division then rounds once, correctly, as strtod() does.
+ */
+static inline bool
+parse_double(const char *text, int length, double *result)
+{
+	bool negative = convert_take_sign(&text, &length);
+	uint64 mantissa = 0;
+	int ndigits;
+	int used;
+	int64 exponent = 0;
+	int decimals = 0;
+	double value;
+
+	if (length < 1)
+		return false;
+	used = ndigits = take_digits(text, length, &mantissa);
+	if (used < length && text[used] == '.')
+	{
+		decimals = take_digits(text + used + 1, length - used - 1, &mantissa);
+		ndigits += decimals;
+		used += decimals + 1;
+	}
+	if (used < length &&
+		((text[used] != 'e' && text[used] != 'E') ||
+		 !parse_integer(text + used + 1, length - used - 1, PG_INT16_MAX, &exponent)))
+		return false;
+
+	exponent -= decimals;
+	if (ndigits == 0 || ndigits > MAX_DIGITS || mantissa > MAX_EXACT_INTEGER ||
+		exponent < -MAX_EXACT_POWER || exponent > MAX_EXACT_POWER)
+		return false;
+
+	value = (double) (int64) mantissa * (1 - 2 * negative);
+	*result = exponent < 0 ? value / powers_of_ten[-exponent] : value * powers_of_ten[exponent];
+	return true;
+}
+
+static bool
+convert_float8(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	double value;
+	int64 bits;
+
+	if (!parse_double(text, length, &value))
+		return false;
+	memcpy(&bits, &value, sizeof(bits));
+	*result = convert_int64_datum(bits, arena);
+	return true;
+}
+
+/* Whatever parse_double() reads is within the normal range of a float. */
+static bool
+convert_float4(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	const uint64 half = UINT64CONST(1) << (DBL_MANT_DIG - FLT_MANT_DIG - 1);
+	double value;
+	uint64 bits;
+
+	if (!parse_double(text, length, &value))
+		return false;
+
+	/* Rounding twice can go wrong only by way of a tie between two floats. */
+	memcpy(&bits, &value, sizeof(bits));
+	if (bits % (2 * half) == half)
+		return false;
+	*result = Float4GetDatum((float4) value);
+	return true;
+}
+
+#define IS_WORD(word, literal) ((word) == swar_load(literal "\0\0\0\0\0\0\0"))
+
+static bool
+convert_bool(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	uint64 word;
+	bool yes;
+	bool no;
+
+	if (length > 5)
+		return false;
+
+	/* This lowers the case of letters, and turns nothing else into a letter or digit. */
+	word = swar_first(swar_load(text), length);
+	word |= (word & SWAR_EACH(0x40)) >> 1;
+
+	yes = IS_WORD(word, "t") | IS_WORD(word, "true") | IS_WORD(word, "1") | IS_WORD(word, "y") |
+		  IS_WORD(word, "yes") | IS_WORD(word, "on");
+	no = IS_WORD(word, "f") | IS_WORD(word, "false") | IS_WORD(word, "0") | IS_WORD(word, "n") |
+		 IS_WORD(word, "no") | IS_WORD(word, "off");
+	*result = BoolGetDatum(yes);
+	return yes | no;
+}
+
+DirectConversion
+convert_choose_number(Converter *converter, Oid type)
+{
+	switch (type)
+	{
+		case INT2OID:
+			return convert_int2;
+		case INT4OID:
+			return convert_int4;
+		case INT8OID:
+			return convert_int8;
+		case FLOAT4OID:
+			return CONVERT_EXACT_DOUBLES ? convert_float4 : NULL;
+		case FLOAT8OID:
+			return CONVERT_EXACT_DOUBLES ? convert_float8 : NULL;
+		case BOOLOID:
+			return convert_bool;
+		default:
+			return NULL;
+	}
+}

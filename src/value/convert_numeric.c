@@ -1,0 +1,212 @@
+/*
+ * convert_numeric.c
+ *	  Direct conversion to numeric.
+ *
+ * numeric.c keeps its format to itself, but pg_upgrade keeps it from changing.
+ * We build only the short form: a 16-bit header, then the value's groups of
+ * four decimal digits, counted from the point, without zero groups at either
+ * end.  The weight is the power of 10000 of the first group.  Zero has no
+ * groups, no weight and no sign.
+ *
+ * Exponents, and values that need rounding, are left to numeric_in().
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "compat.h"
+#include "value/convert_internal.h"
+#include "value/swar.h"
+
+#define HEADER_SHORT 0x8000
+#define HEADER_NEGATIVE 0x2000
+#define HEADER_SCALE_SHIFT 7
+#define HEADER_WEIGHT_MASK 0x007F
+
+#define GROUP_DIGITS 4
+#define GROUPS_OFFSET (VARHDRSZ_SHORT + sizeof(uint16))
+
+/* On each side of the point: the greatest scale that the header can hold. */
+#define MAX_DIGITS 63
+#define MAX_GROUPS (2 * (MAX_DIGITS / GROUP_DIGITS + 1))
+
+/* Most values have so few digits that their groups fit in one word. */
+#define SMALL_WHOLE_DIGITS 12
+#define SMALL_FRACTION_DIGITS 4
+
+typedef struct Decimal
+{
+	const char *whole;
+	const char *fraction;
+	int nwhole;
+	int nfraction;
+	int scale;
+	bool negative;
+} Decimal;
+
+/* Finds the digits on both sides of the point. */
+static inline bool
+split_decimal(const char *text, int length, Decimal *decimal)
+{
+	decimal->negative = convert_take_sign(&text, &length);
+	if (unlikely(length < 1))
+		return false;
+
+	decimal->whole = text;
+	decimal->nwhole = swar_count_digits(text, length);
+	decimal->fraction = text + decimal->nwhole + 1;
+	decimal->nfraction = 0;
+	if (decimal->nwhole == length)
+		return true;
+
+	decimal->nfraction = length - decimal->nwhole - 1;
+	return text[decimal->nwhole] == '.' && length > 1 &&
+		   swar_count_digits(decimal->fraction, decimal->nfraction) == decimal->nfraction;
+}
+
+/* Returns whether the value fits the type, once rid of the zeros that do not. */
+static inline bool
+fit_decimal(const Converter *converter, Decimal *decimal)
+{
+	decimal->scale = converter->scale >= 0 ? converter->scale : decimal->nfraction;
+
+	for (; unlikely(decimal->nwhole > converter->max_length); decimal->nwhole--)
+	{
+		if (*decimal->whole++ != '0')
+			return false;
+	}
+	for (; unlikely(decimal->nfraction > decimal->scale); decimal->nfraction--)
+	{
+		if (decimal->fraction[decimal->nfraction - 1] != '0')
+			return false;
+	}
+	return decimal->scale <= MAX_DIGITS;
+}
+
+/* Writes the headers of a value whose groups are in place. */
+static inline Datum
+finish_numeric(char *numeric, const Decimal *decimal, int ngroups, int weight)
+{
+	uint16 header = HEADER_SHORT | decimal->scale << HEADER_SCALE_SHIFT;
+
+	if (ngroups > 0)
+		header |= decimal->negative * HEADER_NEGATIVE | (weight & HEADER_WEIGHT_MASK);
+	SET_VARSIZE_SHORT(numeric, GROUPS_OFFSET + ngroups * sizeof(uint16));
+	memcpy(numeric + VARHDRSZ_SHORT, &header, sizeof(header));
+	return PointerGetDatum(numeric);
+}
+
+/* Turns eight digits into two groups of 16 bits, the first in the lower. */
+static inline uint64
+pack_groups(uint64 digits)
+{
+	uint64 groups = swar_digit_groups(digits);
+
+	return (uint32) (groups | groups >> 16);
+}
+
+static inline Datum
+build_small_numeric(const Decimal *decimal, Arena *arena)
+{
+	char *numeric = arena_alloc(arena, GROUPS_OFFSET + sizeof(uint64));
+	int nlow = Min(decimal->nwhole, 8);
+	int nhigh = decimal->nwhole - nlow;
+	uint64 rest = swar_first(swar_load_digits(decimal->fraction), decimal->nfraction) << 32;
+	uint64 groups = 0;
+	int first;
+	int last;
+
+	/* The last eight whole digits make the two middle groups. */
+	if (nlow > 0)
+		groups = pack_groups(swar_align_digits(swar_load_digits(decimal->whole + nhigh), nlow));
+	if (nhigh > 0)
+		rest |= swar_align_digits(swar_load_digits(decimal->whole), nhigh) >> 32;
+	rest = swar_digit_groups(rest);
+	groups = (uint16) rest | groups << 16 | (rest >> 32) << 48;
+	if (groups == 0)
+		return finish_numeric(numeric, decimal, 0, 0);
+
+	first = pg_rightmost_one_pos64(groups) / 16u;
+	last = pg_leftmost_one_pos64(groups) / 16u;
+	groups >>= 16 * first;
+	for (int i = 0; i < 4; i++)
+	{
+		uint16 group = (uint16) (groups >> (16 * i));
+
+		memcpy(numeric + GROUPS_OFFSET + i * sizeof(group), &group, sizeof(group));
+	}
+	return finish_numeric(numeric, decimal, last - first + 1, 2 - first);
+}
+
+static pg_noinline Datum
+build_large_numeric(Decimal decimal, Arena *arena)
+{
+	uint16 groups[MAX_GROUPS];
+	int count = 0;
+	int first = 0;
+	int weight;
+	char *numeric;
+
+	for (int done = 0; done < decimal.nwhole;)
+	{
+		int width = (decimal.nwhole - done - 1) % GROUP_DIGITS + 1;
+		uint64 digits = swar_load_digits(decimal.whole + done);
+
+		groups[count++] = swar_digits_value(swar_align_digits(digits, width));
+		done += width;
+	}
+	weight = count - 1;
+	for (int done = 0; done < decimal.nfraction; done += GROUP_DIGITS)
+	{
+		int width = Min(decimal.nfraction - done, GROUP_DIGITS);
+		uint64 digits = swar_load_digits(decimal.fraction + done);
+
+		groups[count++] = (uint16) swar_digit_groups(swar_first(digits, width));
+	}
+
+	while (count > 0 && groups[count - 1] == 0)
+		count--;
+	while (first < count && groups[first] == 0)
+		first++;
+	count -= first;
+
+	numeric = arena_alloc(arena, GROUPS_OFFSET + count * sizeof(uint16));
+	memcpy(numeric + GROUPS_OFFSET, groups + first, count * sizeof(uint16));
+	return finish_numeric(numeric, &decimal, count, weight - first);
+}
+
+static bool
+convert_numeric(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	Decimal decimal;
+
+	if (unlikely(!split_decimal(text, length, &decimal) || !fit_decimal(converter, &decimal)))
+		return false;
+
+	if (likely(decimal.nwhole <= SMALL_WHOLE_DIGITS && decimal.nfraction <= SMALL_FRACTION_DIGITS))
+		*result = build_small_numeric(&decimal, arena);
+	else
+		*result = build_large_numeric(decimal, arena);
+	return true;
+}
+
+DirectConversion
+convert_choose_numeric(Converter *converter, Oid type)
+{
+	if (type != NUMERICOID)
+		return NULL;
+
+	converter->scale = -1;
+	converter->max_length = MAX_DIGITS;
+	if (converter->typmod >= VARHDRSZ)
+	{
+		int precision = (converter->typmod - VARHDRSZ) >> 16;
+
+		/* A negative scale reads as more than any precision, and is declined with those. */
+		converter->scale = (converter->typmod - VARHDRSZ) & 0xFFFF;
+		if (converter->scale > precision)
+			return NULL;
+		converter->max_length = Min(precision - converter->scale, MAX_DIGITS);
+	}
+	return convert_numeric;
+}

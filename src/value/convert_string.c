@@ -1,0 +1,161 @@
+/*
+ * convert_string.c
+ *	  Direct conversions to text, varchar, char and uuid.
+ *
+ * Short strings get the one-byte header that they will have in a tuple.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/memutils.h"
+#include "utils/uuid.h"
+
+#include "compat.h"
+#include "value/convert_internal.h"
+#include "value/swar.h"
+
+/* A copy of fixed size is a few instructions, with no call and no branch. */
+#define FIXED_COPY_SIZE 48
+
+StaticAssertDecl(FIXED_COPY_SIZE <= CONVERT_PADDING, "a fixed copy must stay within the padding");
+
+/* Makes a string of size bytes: the text, and then spaces. */
+static pg_noinline bool
+build_padded_string(const char *text, int length, Size size, Arena *arena, Datum *result)
+{
+	bool is_short = size <= VARATT_SHORT_MAX - VARHDRSZ_SHORT;
+	Size header_size = is_short ? VARHDRSZ_SHORT : VARHDRSZ;
+	char *string;
+
+	if (!AllocSizeIsValid(header_size + size))
+		return false;
+	string = arena_alloc(arena, header_size + size);
+	if (is_short)
+		SET_VARSIZE_SHORT(string, header_size + size);
+	else
+		SET_VARSIZE(string, header_size + size);
+	memcpy(string + header_size, text, length);
+	if (size > (Size) length)
+		memset(string + header_size + length, ' ', size - length);
+	*result = PointerGetDatum(string);
+	return true;
+}
+
+static bool
+convert_text(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	char *string = arena->next;
+
+	if (length > FIXED_COPY_SIZE || unlikely(arena->end - string <= FIXED_COPY_SIZE))
+		return build_padded_string(text, length, length, arena, result);
+
+	/* What is copied past the string's end falls in the arena's free space. */
+	arena->next += MAXALIGN(VARHDRSZ_SHORT + length);
+	SET_VARSIZE_SHORT(string, VARHDRSZ_SHORT + length);
+	memcpy(string + VARHDRSZ_SHORT, text, FIXED_COPY_SIZE);
+	*result = PointerGetDatum(string);
+	return true;
+}
+
+static inline int
+count_characters(const char *text, int length)
+{
+	uint64 seen = 0;
+	int done = 0;
+
+	for (; length - done >= 8; done += 8)
+		seen |= swar_load(text + done);
+	seen |= swar_first(swar_load(text + done), length - done);
+	return (seen & SWAR_HIGH_BITS) == 0 ? length : pg_mbstrlen_with_len(text, length);
+}
+
+static bool
+convert_varchar(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	if (length > converter->max_length && count_characters(text, length) > converter->max_length)
+		return false;
+	return convert_text(converter, text, length, arena, result);
+}
+
+static bool
+convert_bpchar(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	int missing = converter->max_length - count_characters(text, length);
+
+	if (missing == 0)
+		return convert_text(converter, text, length, arena, result);
+	return missing > 0 && build_padded_string(text, length, (Size) length + missing, arena, result);
+}
+
+/* Sets the high bit of each byte from low to high, provided that all bytes are ASCII. */
+static inline uint64
+bytes_between(uint64 bytes, char low, char high)
+{
+	return (bytes + SWAR_EACH(0x80 - low)) & ~(bytes + SWAR_EACH(0x7F - high));
+}
+
+/* Turns eight hexadecimal digits into four bytes; any other clears a high bit of *valid. */
+static inline uint64
+decode_hex(uint64 bytes, uint64 *valid)
+{
+	uint64 letters = bytes_between(bytes | SWAR_EACH(0x20), 'a', 'f') & SWAR_HIGH_BITS;
+	uint64 value = (bytes & SWAR_EACH(0x0F)) + (letters >> 7) * 9;
+
+	*valid &= (letters | bytes_between(bytes, '0', '9')) & ~bytes;
+	value = (value << 4 | value >> 8) & UINT64CONST(0x00FF00FF00FF00FF);
+	value = (value | value >> 8) & UINT64CONST(0x0000FFFF0000FFFF);
+	return (uint32) (value | value >> 16);
+}
+
+/* Loads two runs of four bytes, gap bytes apart, as one word. */
+static inline uint64
+load_across(const char *text, int gap)
+{
+	return swar_first(swar_load(text), 4) | swar_load(text + 4 + gap) << 32;
+}
+
+/* gap is 1 if the groups of digits have hyphens between them, else 0. */
+static pg_attribute_always_inline bool
+decode_uuid(const char *text, int gap, Arena *arena, Datum *result)
+{
+	char *uuid = arena_alloc(arena, UUID_LEN);
+	uint64 valid = SWAR_HIGH_BITS;
+	uint64 first = decode_hex(swar_load(text), &valid);
+	uint64 second = decode_hex(load_across(text + 8 + gap, gap), &valid);
+	uint64 third = decode_hex(load_across(text + 16 + 3 * gap, gap), &valid);
+	uint64 fourth = decode_hex(swar_load(text + 24 + 4 * gap), &valid);
+
+	swar_store(uuid, first | second << 32);
+	swar_store(uuid + 8, third | fourth << 32);
+	*result = PointerGetDatum(uuid);
+	return valid == SWAR_HIGH_BITS;
+}
+
+static bool
+convert_uuid(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	if (length == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-')
+		return decode_uuid(text, 1, arena, result);
+	return length == 32 && decode_uuid(text, 0, arena, result);
+}
+
+DirectConversion
+convert_choose_string(Converter *converter, Oid type)
+{
+	switch (type)
+	{
+		case TEXTOID:
+			return convert_text;
+		case VARCHAROID:
+		case BPCHAROID:
+			if (converter->typmod < VARHDRSZ)
+				return convert_text;
+			converter->max_length = converter->typmod - VARHDRSZ;
+			return type == VARCHAROID ? convert_varchar : convert_bpchar;
+		case UUIDOID:
+			return convert_uuid;
+		default:
+			return NULL;
+	}
+}
