@@ -121,6 +121,18 @@ private_make() {
 	return "$status"
 }
 
+# Some builds, such as conda's, look in their original folders wherever they lie.
+search_paths() {
+	local share
+
+	share=$private/install$("$PG_CONFIG" --sharedir)
+	[[ ! $("$bindir/pg_config" --sharedir) -ef $share ]] || return 0
+	grep -q extension_control_path "$share/postgresql.conf.sample" ||
+		die "this PostgreSQL cannot be relocated; use make install and make installcheck"
+	echo "extension_control_path='$share'"
+	echo "dynamic_library_path='$private/install$("$PG_CONFIG" --pkglibdir)'"
+}
+
 private_install() {
 	say "Building batch for $("$PG_CONFIG" --version)"
 	private_copy_source
@@ -130,6 +142,7 @@ private_install() {
 	if [[ ! -d $private/run/template ]]; then
 		quietly as_server initdb --no-sync --no-locale --encoding=UTF8 --auth=trust \
 			--username="$PGUSER" "$private/run/template"
+		search_paths | as_server tee -a "$private/run/template/postgresql.conf" >/dev/null
 	fi
 }
 
