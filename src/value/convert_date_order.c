@@ -64,8 +64,8 @@ collect_parts(const char *field, NumericDate *date)
 
 /*
  * Finds a date made of three numbers, of which the first could be a day or a
- * month.  The text is split as the input function will split it, so the date is
- * found after a weekday or a time too, and with spaces for separators.
+ * month.  The text is split as the input function will split it, so that even
+ * "Fri 03 04 2026" is found.
  */
 static bool
 find_numeric_date(const char *string, NumericDate *date)
