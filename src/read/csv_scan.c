@@ -12,11 +12,6 @@
  */
 #include "postgres.h"
 
-#if defined(__SSE2__) && !defined(BATCH_PORTABLE)
-#define CSV_SCAN_SSE2
-#include <emmintrin.h>
-#endif
-
 #include "read/csv_scan.h"
 #include "value/swar.h"
 
@@ -145,7 +140,7 @@ csv_scan_scalar(const CsvDialect *dialect, const char *data, uint32 size, bool a
 	return CSV_TOO_MANY_FIELDS;
 }
 
-#ifdef CSV_SCAN_SSE2
+#ifdef SWAR_HAVE_SSE2
 
 static inline uint64
 gather_bits(__m128i matches, int offset)

@@ -63,7 +63,9 @@ match_pattern(const char *text, const char *pattern, int count, uint64 *pairs)
 	if (count < 8)
 		digits = swar_first(digits, count);
 	*pairs = digits * 10 + (digits >> 8);
-	return (swar_non_digits(digits) | (digits & (literals >> 7) * 0xFF)) == 0;
+
+	/* As in swar_non_digits(), but where the pattern has a literal the limit is 0, not 9. */
+	return (((digits + SWAR_EACH(0x80 - 10) + (literals >> 7) * 9) | digits) & SWAR_HIGH_BITS) == 0;
 }
 
 static inline uint32
@@ -73,7 +75,7 @@ pair_at(uint64 pairs, int position)
 }
 
 /* Does the work of date2j(), inline and only for the years 1 to 9999. */
-static inline bool
+static pg_attribute_always_inline bool
 make_date_value(uint32 year, uint32 month, uint32 day, DateADT *result)
 {
 	static const uint8 month_lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
@@ -93,7 +95,7 @@ make_date_value(uint32 year, uint32 month, uint32 day, DateADT *result)
 }
 
 /* Reads 31.01.2026 and its like, where convert_date_order.c would have no choice to make. */
-static pg_noinline bool
+static pg_attribute_always_inline bool
 parse_year_last(DateFieldOrder order, const char *text, DateADT *result)
 {
 	uint64 pairs;
@@ -121,14 +123,15 @@ parse_date(const Converter *converter, const char *text, DateADT *result)
 	uint64 head;
 	uint64 tail;
 
-	if (match_pattern(text, "0000-00-", 8, &head) && match_pattern(text + 2, "00-00-00", 8, &tail))
+	if (likely(match_pattern(text, "0000-00-", 8, &head) &&
+			   match_pattern(text + 8, "00000000", 2, &tail)))
 		return make_date_value(pair_at(head, 0) * 100 + pair_at(head, 2), pair_at(head, 5),
-							   pair_at(tail, 6), result);
+							   pair_at(tail, 0), result);
 	return parse_year_last(converter->date_order, text, result);
 }
 
 /* Reads the digits after a point, and returns their number, or 0 to decline. */
-static inline int
+static pg_attribute_always_inline int
 parse_fraction(const char *text, int length, int32 *microseconds)
 {
 	int count = swar_count_digits(text, length);
@@ -148,7 +151,7 @@ parse_fraction(const char *text, int length, int32 *microseconds)
 }
 
 /* Reads all of Z, +HH, +HHMM or +HH:MM, after an optional space. */
-static inline bool
+static pg_attribute_always_inline bool
 parse_offset(const char *text, int length, int32 *offset)
 {
 	uint64 pairs;

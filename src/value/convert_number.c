@@ -33,8 +33,7 @@ parse_integer(const char *text, int length, uint64 max, int64 *result)
 		unlikely(!swar_parse_digits(text, length, &magnitude) || magnitude > max + negative))
 		return false;
 
-	/* Signs come in no order that a branch could predict. */
-	*result = (int64) ((magnitude ^ -negative) + negative);
+	*result = (int64) (negative ? -magnitude : magnitude);
 	return true;
 }
 
@@ -49,8 +48,21 @@ convert_int2(Converter *converter, const char *text, int length, Arena *arena, D
 	return true;
 }
 
-static bool
-convert_int4(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+/* Most integers have no sign and fit one word, and need half the instructions. */
+static inline bool
+parse_short_integer(const char *text, int length, uint32 *result)
+{
+	uint64 digits;
+
+	if (length < 1 || length > 8)
+		return false;
+	digits = swar_align_digits(swar_load_digits(text), length);
+	*result = swar_digits_value(digits);
+	return swar_non_digits(digits) == 0;
+}
+
+static pg_noinline bool
+convert_any_int4(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	int64 value;
 
@@ -61,12 +73,34 @@ convert_int4(Converter *converter, const char *text, int length, Arena *arena, D
 }
 
 static bool
-convert_int8(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+convert_int4(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	uint32 value;
+
+	if (!parse_short_integer(text, length, &value))
+		return convert_any_int4(converter, text, length, arena, result);
+	*result = Int32GetDatum((int32) value);
+	return true;
+}
+
+static pg_noinline bool
+convert_any_int8(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	int64 value;
 
 	if (!parse_integer(text, length, PG_INT64_MAX, &value))
 		return false;
+	*result = convert_int64_datum(value, arena);
+	return true;
+}
+
+static bool
+convert_int8(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	uint32 value;
+
+	if (!parse_short_integer(text, length, &value))
+		return convert_any_int8(converter, text, length, arena, result);
 	*result = convert_int64_datum(value, arena);
 	return true;
 }
@@ -155,7 +189,8 @@ convert_float4(Converter *converter, const char *text, int length, Arena *arena,
 	return true;
 }
 
-#define IS_WORD(word, literal) ((word) == swar_load(literal "\0\0\0\0\0\0\0"))
+/* An int, to be joined with |: a branch on the value would often be mispredicted. */
+#define IS_WORD(word, literal) ((int) ((word) == swar_load(literal "\0\0\0\0\0\0\0")))
 
 static bool
 convert_bool(Converter *converter, const char *text, int length, Arena *arena, Datum *result)

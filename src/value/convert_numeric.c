@@ -31,7 +31,7 @@
 #define MAX_GROUPS (2 * (MAX_DIGITS / GROUP_DIGITS + 1))
 
 /* Most values have so few digits that their groups fit in one word. */
-#define SMALL_WHOLE_DIGITS 12
+#define SMALL_WHOLE_DIGITS 8
 #define SMALL_FRACTION_DIGITS 4
 
 typedef struct Decimal
@@ -96,50 +96,8 @@ finish_numeric(char *numeric, const Decimal *decimal, int ngroups, int weight)
 	return PointerGetDatum(numeric);
 }
 
-/* Turns eight digits into two groups of 16 bits, the first in the lower. */
-static inline uint64
-pack_groups(uint64 digits)
-{
-	uint64 groups = swar_digit_groups(digits);
-
-	return (uint32) (groups | groups >> 16);
-}
-
 static inline Datum
-build_small_numeric(const Decimal *decimal, Arena *arena)
-{
-	char *numeric = arena_alloc(arena, GROUPS_OFFSET + sizeof(uint64));
-	int nlow = Min(decimal->nwhole, 8);
-	int nhigh = decimal->nwhole - nlow;
-	uint64 rest = swar_first(swar_load_digits(decimal->fraction), decimal->nfraction) << 32;
-	uint64 groups = 0;
-	int first;
-	int last;
-
-	/* The last eight whole digits make the two middle groups. */
-	if (nlow > 0)
-		groups = pack_groups(swar_align_digits(swar_load_digits(decimal->whole + nhigh), nlow));
-	if (nhigh > 0)
-		rest |= swar_align_digits(swar_load_digits(decimal->whole), nhigh) >> 32;
-	rest = swar_digit_groups(rest);
-	groups = (uint16) rest | groups << 16 | (rest >> 32) << 48;
-	if (groups == 0)
-		return finish_numeric(numeric, decimal, 0, 0);
-
-	first = pg_rightmost_one_pos64(groups) / 16u;
-	last = pg_leftmost_one_pos64(groups) / 16u;
-	groups >>= 16 * first;
-	for (int i = 0; i < 4; i++)
-	{
-		uint16 group = (uint16) (groups >> (16 * i));
-
-		memcpy(numeric + GROUPS_OFFSET + i * sizeof(group), &group, sizeof(group));
-	}
-	return finish_numeric(numeric, decimal, last - first + 1, 2 - first);
-}
-
-static pg_noinline Datum
-build_large_numeric(Decimal decimal, Arena *arena)
+build_numeric(const Decimal *decimal, Arena *arena)
 {
 	uint16 groups[MAX_GROUPS];
 	int count = 0;
@@ -147,19 +105,19 @@ build_large_numeric(Decimal decimal, Arena *arena)
 	int weight;
 	char *numeric;
 
-	for (int done = 0; done < decimal.nwhole;)
+	for (int done = 0; done < decimal->nwhole;)
 	{
-		int width = (decimal.nwhole - done - 1) % GROUP_DIGITS + 1;
-		uint64 digits = swar_load_digits(decimal.whole + done);
+		int width = (decimal->nwhole - done - 1) % GROUP_DIGITS + 1;
+		uint64 digits = swar_load_digits(decimal->whole + done);
 
 		groups[count++] = swar_digits_value(swar_align_digits(digits, width));
 		done += width;
 	}
 	weight = count - 1;
-	for (int done = 0; done < decimal.nfraction; done += GROUP_DIGITS)
+	for (int done = 0; done < decimal->nfraction; done += GROUP_DIGITS)
 	{
-		int width = Min(decimal.nfraction - done, GROUP_DIGITS);
-		uint64 digits = swar_load_digits(decimal.fraction + done);
+		int width = Min(decimal->nfraction - done, GROUP_DIGITS);
+		uint64 digits = swar_load_digits(decimal->fraction + done);
 
 		groups[count++] = (uint16) swar_digit_groups(swar_first(digits, width));
 	}
@@ -172,21 +130,70 @@ build_large_numeric(Decimal decimal, Arena *arena)
 
 	numeric = arena_alloc(arena, GROUPS_OFFSET + count * sizeof(uint16));
 	memcpy(numeric + GROUPS_OFFSET, groups + first, count * sizeof(uint16));
-	return finish_numeric(numeric, &decimal, count, weight - first);
+	return finish_numeric(numeric, decimal, count, weight - first);
 }
 
-static bool
-convert_numeric(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+static pg_noinline bool
+convert_any_numeric(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	Decimal decimal;
 
-	if (unlikely(!split_decimal(text, length, &decimal) || !fit_decimal(converter, &decimal)))
+	if (!split_decimal(text, length, &decimal) || !fit_decimal(converter, &decimal))
+		return false;
+	*result = build_numeric(&decimal, arena);
+	return true;
+}
+
+/* Builds a value from two groups before the point and one after, 16 bits each. */
+static inline Datum
+build_small_numeric(const Decimal *decimal, uint64 groups, Arena *arena)
+{
+	char *numeric = arena_alloc(arena, GROUPS_OFFSET + sizeof(groups));
+	int first;
+	int last;
+
+	if (unlikely(groups == 0))
+		return finish_numeric(numeric, decimal, 0, 0);
+
+	first = pg_rightmost_one_pos64(groups) / 16u;
+	last = pg_leftmost_one_pos64(groups) / 16u;
+	groups >>= 16 * first;
+#ifdef WORDS_BIGENDIAN
+	groups = groups << 48 | (groups >> 16 & 0xFFFF) << 32 | (groups >> 32) << 16;
+#endif
+	memcpy(numeric + GROUPS_OFFSET, &groups, sizeof(groups));
+	return finish_numeric(numeric, decimal, last - first + 1, 1 - first);
+}
+
+/* Takes small values that fit as they are, with no loop, and passes on the rest. */
+static bool
+convert_numeric(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	Decimal decimal = {.negative = text[0] == '-'};
+	const char *digits = text + decimal.negative;
+	int size = length - decimal.negative;
+	uint64 whole = swar_load_digits(digits);
+	uint64 others = swar_non_digits(whole);
+	int nwhole = others != 0 ? pg_rightmost_one_pos64(others) / 8u : SMALL_WHOLE_DIGITS;
+	int nfraction = Max(size - nwhole - 1, 0);
+	uint64 fraction;
+
+	nwhole = Min(nwhole, size);
+	decimal.scale = converter->scale >= 0 ? converter->scale : nfraction;
+	if (unlikely(nwhole < 1 || nwhole > converter->max_length ||
+				 nfraction > SMALL_FRACTION_DIGITS || nfraction > decimal.scale ||
+				 (nwhole < size && digits[nwhole] != '.')))
+		return convert_any_numeric(converter, text, length, arena, result);
+
+	fraction = swar_first(swar_load_digits(digits + nwhole + 1), nfraction);
+	if (unlikely(swar_non_digits(fraction) != 0))
 		return false;
 
-	if (likely(decimal.nwhole <= SMALL_WHOLE_DIGITS && decimal.nfraction <= SMALL_FRACTION_DIGITS))
-		*result = build_small_numeric(&decimal, arena);
-	else
-		*result = build_large_numeric(decimal, arena);
+	whole = swar_digit_groups(swar_align_digits(whole, nwhole));
+	*result = build_small_numeric(&decimal,
+								  (uint32) (whole | whole >> 16) | swar_digit_groups(fraction)
+																	   << 32,
+								  arena);
 	return true;
 }
 
@@ -204,7 +211,7 @@ convert_choose_numeric(Converter *converter, Oid type)
 
 		/* A negative scale reads as more than any precision, and is declined with those. */
 		converter->scale = (converter->typmod - VARHDRSZ) & 0xFFFF;
-		if (converter->scale > precision)
+		if (converter->scale > precision || converter->scale > MAX_DIGITS)
 			return NULL;
 		converter->max_length = Min(precision - converter->scale, MAX_DIGITS);
 	}

@@ -88,6 +88,28 @@ convert_bpchar(Converter *converter, const char *text, int length, Arena *arena,
 	return missing > 0 && build_padded_string(text, length, (Size) length + missing, arena, result);
 }
 
+#ifdef SWAR_HAVE_SSE2
+
+/* Turns sixteen hexadecimal digits into eight bytes.  Returns false if any is not one. */
+static inline bool
+decode_hex(uint64 first, uint64 second, char *result)
+{
+	__m128i bytes = _mm_set_epi64x(second, first);
+	__m128i digits = _mm_sub_epi8(bytes, _mm_set1_epi8('0'));
+	__m128i letters = _mm_sub_epi8(_mm_or_si128(bytes, _mm_set1_epi8(0x20)), _mm_set1_epi8('a'));
+	__m128i excess = _mm_min_epu8(_mm_subs_epu8(digits, _mm_set1_epi8(9)),
+								  _mm_subs_epu8(letters, _mm_set1_epi8(5)));
+
+	/* Of a byte's readings as a digit and as a letter, the wrong one is the greater. */
+	__m128i values = _mm_min_epu8(digits, _mm_add_epi8(letters, _mm_set1_epi8(10)));
+
+	values = _mm_srli_epi16(_mm_or_si128(values, _mm_slli_epi16(values, 12)), 8);
+	_mm_storel_epi64((__m128i *) result, _mm_packus_epi16(values, values));
+	return _mm_movemask_epi8(_mm_cmpeq_epi8(excess, _mm_setzero_si128())) == 0xFFFF;
+}
+
+#else
+
 /* Sets the high bit of each byte from low to high, provided that all bytes are ASCII. */
 static inline uint64
 bytes_between(uint64 bytes, char low, char high)
@@ -97,7 +119,7 @@ bytes_between(uint64 bytes, char low, char high)
 
 /* Turns eight hexadecimal digits into four bytes; any other clears a high bit of *valid. */
 static inline uint64
-decode_hex(uint64 bytes, uint64 *valid)
+decode_hex_word(uint64 bytes, uint64 *valid)
 {
 	uint64 letters = bytes_between(bytes | SWAR_EACH(0x20), 'a', 'f') & SWAR_HIGH_BITS;
 	uint64 value = (bytes & SWAR_EACH(0x0F)) + (letters >> 7) * 9;
@@ -107,6 +129,20 @@ decode_hex(uint64 bytes, uint64 *valid)
 	value = (value | value >> 8) & UINT64CONST(0x0000FFFF0000FFFF);
 	return (uint32) (value | value >> 16);
 }
+
+/* Turns sixteen hexadecimal digits into eight bytes.  Returns false if any is not one. */
+static inline bool
+decode_hex(uint64 first, uint64 second, char *result)
+{
+	uint64 valid = SWAR_HIGH_BITS;
+
+	first = decode_hex_word(first, &valid);
+	second = decode_hex_word(second, &valid);
+	swar_store(result, first | second << 32);
+	return valid == SWAR_HIGH_BITS;
+}
+
+#endif
 
 /* Loads two runs of four bytes, gap bytes apart, as one word. */
 static inline uint64
@@ -120,16 +156,11 @@ static pg_attribute_always_inline bool
 decode_uuid(const char *text, int gap, Arena *arena, Datum *result)
 {
 	char *uuid = arena_alloc(arena, UUID_LEN);
-	uint64 valid = SWAR_HIGH_BITS;
-	uint64 first = decode_hex(swar_load(text), &valid);
-	uint64 second = decode_hex(load_across(text + 8 + gap, gap), &valid);
-	uint64 third = decode_hex(load_across(text + 16 + 3 * gap, gap), &valid);
-	uint64 fourth = decode_hex(swar_load(text + 24 + 4 * gap), &valid);
 
-	swar_store(uuid, first | second << 32);
-	swar_store(uuid + 8, third | fourth << 32);
 	*result = PointerGetDatum(uuid);
-	return valid == SWAR_HIGH_BITS;
+	return decode_hex(swar_load(text), load_across(text + 8 + gap, gap), uuid) &&
+		   decode_hex(load_across(text + 16 + 3 * gap, gap), swar_load(text + 24 + 4 * gap),
+					  uuid + 8);
 }
 
 static bool

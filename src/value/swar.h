@@ -12,6 +12,12 @@
 #include "port/pg_bitutils.h"
 #include "port/pg_bswap.h"
 
+/* Where it pays, SSE2 does the same for sixteen.  Every x86-64 processor has it. */
+#if defined(__SSE2__) && !defined(BATCH_PORTABLE)
+#define SWAR_HAVE_SSE2
+#include <emmintrin.h>
+#endif
+
 #define SWAR_EACH(byte) (UINT64CONST(0x0101010101010101) * (uint8) (byte))
 #define SWAR_HIGH_BITS SWAR_EACH(0x80)
 
@@ -68,16 +74,14 @@ swar_non_digits(uint64 digits)
 static inline uint64
 swar_digit_groups(uint64 digits)
 {
-	digits = (digits * 10 + (digits >> 8)) & UINT64CONST(0x00FF00FF00FF00FF);
-	return (digits * 100 + (digits >> 16)) & UINT64CONST(0x0000FFFF0000FFFF);
+	digits = (digits * (10 << 8 | 1)) >> 8 & UINT64CONST(0x00FF00FF00FF00FF);
+	return (digits * (100 << 16 | 1)) >> 16 & UINT64CONST(0x0000FFFF0000FFFF);
 }
 
 static inline uint32
 swar_digits_value(uint64 digits)
 {
-	uint64 groups = swar_digit_groups(digits);
-
-	return (uint32) groups * 10000 + (uint32) (groups >> 32);
+	return (swar_digit_groups(digits) * (UINT64CONST(10000) << 32 | 1)) >> 32;
 }
 
 /* The number of digits that the text starts with. */

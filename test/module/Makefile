@@ -8,7 +8,7 @@ VALUE = arena $(basename $(notdir $(wildcard $(SRC)/value/convert*.c)))
 
 MODULE_big = batch_test
 OBJS = batch_test.o test_convert.o test_scan.o \
-	scan_default.o scan_portable.o $(VALUE:%=value_%.o)
+	scan_default.o scan_portable.o string_portable.o $(VALUE:%=value_%.o)
 PG_CPPFLAGS = -I$(SRC)
 
 override with_llvm = no
@@ -28,5 +28,8 @@ scan_default.o: $(SRC)/read/csv_scan.c
 scan_portable.o: $(SRC)/read/csv_scan.c
 	$(COMPILE_HIDDEN) -DBATCH_PORTABLE \
 		-Dcsv_scan=csv_scan_portable -Dcsv_scan_scalar=csv_scan_portable_scalar
+
+string_portable.o: $(SRC)/value/convert_string.c
+	$(COMPILE_HIDDEN) -DBATCH_PORTABLE -Dconvert_choose_string=convert_choose_string_portable
 
 $(OBJS): $(wildcard $(SRC)/*.h $(SRC)/value/*.h) $(SRC)/read/csv_scan.h

@@ -26,6 +26,9 @@ typedef struct Case
 	Arena arena;
 } Case;
 
+/* convert_choose_string(), compiled with BATCH_PORTABLE */
+extern DirectConversion convert_choose_string_portable(Converter *converter, Oid type);
+
 PG_FUNCTION_INFO_V1(test_convert);
 PG_FUNCTION_INFO_V1(test_convert_compare);
 PG_FUNCTION_INFO_V1(test_convert_size);
@@ -137,29 +140,47 @@ expected_value(const Case *test)
 }
 
 /* Returns "declined", "same", or how the direct conversion differs from the input function. */
-Datum
-test_convert_compare(PG_FUNCTION_ARGS)
+static const char *
+compare_with_input(Case *test)
 {
-	Case test;
 	Datum found;
 	Datum expected;
 	int16 typlen;
 	bool typbyval;
 
-	begin_case(&test, fcinfo);
-	if (!convert_directly(test.converter, test.text, test.length, &test.arena, &found))
-		PG_RETURN_TEXT_P(cstring_to_text("declined"));
-	spoil_free_space(&test.arena);
+	if (!convert_directly(test->converter, test->text, test->length, &test->arena, &found))
+		return "declined";
+	spoil_free_space(&test->arena);
 
-	expected = expected_value(&test);
-	get_typlenbyval(test.type, &typlen, &typbyval);
+	expected = expected_value(test);
+	get_typlenbyval(test->type, &typlen, &typbyval);
 	if (typlen == -1)
 		found = PointerGetDatum(PG_DETOAST_DATUM(found));
 	if (datumIsEqual(found, expected, typbyval, typlen))
-		PG_RETURN_TEXT_P(cstring_to_text("same"));
-	PG_RETURN_TEXT_P(
-		cstring_to_text(psprintf("found %s, expected %s", output_value(test.type, found),
-								 output_value(test.type, expected))));
+		return "same";
+	return psprintf("found %s, expected %s", output_value(test->type, found),
+					output_value(test->type, expected));
+}
+
+/* Returns the verdict of compare_with_input(), which a portable conversion must share. */
+Datum
+test_convert_compare(PG_FUNCTION_ARGS)
+{
+	Case test;
+	const char *verdict;
+
+	begin_case(&test, fcinfo);
+	verdict = compare_with_input(&test);
+
+	test.converter->direct = convert_choose_string_portable(test.converter, test.type);
+	if (test.converter->direct != NULL)
+	{
+		const char *portable = compare_with_input(&test);
+
+		if (strcmp(portable, verdict) != 0)
+			verdict = psprintf("%s, but portably: %s", verdict, portable);
+	}
+	PG_RETURN_TEXT_P(cstring_to_text(verdict));
 }
 
 /* Returns the size, with its header, of a varlena that was converted directly. */

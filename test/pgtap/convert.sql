@@ -148,7 +148,7 @@ SELECT is_direct(type, ARRAY[max::text, '+' || max, (-max - 1)::text, '0', '-0',
 	sample(format('random_sign() || digits(1 + below(%s))', length(max::text) - 1)),
 	'limits and random values')
 FROM integers;
-SELECT is_safe(type, near_misses(max::text, (-max - 1)::text, '5') ||
+SELECT is_safe(type, near_misses(max::text, (-max - 1)::text, '5', '12345678') ||
 	sample('random_sign() || digits(below(24))') ||
 	'{18446744073709551616,18446744073709551617,0x1F,1_000}', 'near misses')
 FROM integers;
@@ -165,7 +165,8 @@ SELECT is_safe(type, inputs, 'values of any size')
 FROM unnest(ARRAY['numeric', 'numeric(5,2)', 'numeric(3)', 'numeric(4,4)', 'numeric(2,5)',
 		'numeric(5,-2)', 'numeric(1000,-1000)', 'numeric(200,64)', 'numeric(1000,3)']) type,
 	array_cat(sample('random_decimal(6, 6)'), sample('random_decimal(70, 70)', 500)) inputs;
-SELECT is_safe(type, near_misses('-999.99', '.5', '0', '123456789.123456789', 'NaN', '1e3'),
+SELECT is_safe(type, near_misses('-999.99', '.5', '0', '12345678.1234',
+	'123456789.123456789', 'NaN', '1e3'),
 	'near misses')
 FROM unnest(ARRAY['numeric', 'numeric(5,2)']) type;
 SELECT is(outcome('1.005', 'numeric', '', typmod_of('numeric(5,2)')), '1.01',
@@ -179,11 +180,13 @@ SELECT is_direct('float8', sample($$random_decimal(8, 7) ||
 	'{-0,-0.0,.5,5.,9007199254740992,1e22,1e-22}', 'short decimals');
 SELECT is_direct('float4', sample('random_decimal(4, 3)') || '{-0,0.1,3.14159265,1e22}',
 	'short decimals');
-SELECT is_safe(type, sample($$random_decimal(12, 12) || one_of('', 'e' || below(90) - 45)$$, 5000) ||
+SELECT is_safe(type,
+	sample($$random_decimal(12, 12) || one_of('', 'e' || below(90) - 45)$$, 5000) ||
 	near_misses('-1.5e+10', '.5', '9007199254740993', '1e23', 'inf') ||
 	'{18446744073709551617,1844674407.3709551617,1e-400,1e400}', 'long decimals and near misses')
 FROM unnest('{float4,float8}'::text[]) type;
-SELECT is_safe('float4', sample($$round(8 + (2 * below(1000000) + 1) * 0.000000476837158203125, 15)$$),
+SELECT is_safe('float4',
+	sample($$round(8 + (2 * below(1000000) + 1) * 0.000000476837158203125, 15)$$),
 	'decimals next to a tie');
 
 -- Booleans, UUIDs and strings
@@ -228,7 +231,8 @@ SELECT is_direct(type || typmod, inputs, 'ISO timestamps')
 FROM unnest('{timestamp,timestamptz}'::text[]) type,
 	unnest('{"",(0),(1),(3),(5),(6)}'::text[]) typmod,
 	array_cat(sample('random_timestamp()', 3000), ARRAY['2026-01-31', '0001-01-01 00:00+15:59',
-		'9999-12-31 23:59:59.9999999-15:59', '1999-12-31 23:59:59.5', '2000-01-01 00:00:00.5']) inputs;
+		'9999-12-31 23:59:59.9999999-15:59', '1999-12-31 23:59:59.5',
+		'2000-01-01 00:00:00.5']) inputs;
 SELECT is_safe(type, near_misses('2024-02-29 23:59:59.123456+15:59', '2026-01-31T20:00Z',
 	'2026-01-31 14:50:50 -0530', '2026-01-31 00:00:00.5+01'), 'near misses')
 FROM unnest('{timestamp,timestamptz}'::text[]) type;
@@ -278,7 +282,8 @@ SELECT is(split_part(outcome(input, type::regtype), ' | ', 1), expected,
 FROM (VALUES
 	('price', '1.5', '1.50'), ('price', '1.555', '1.56'), ('price', NULL, NULL),
 	('price', '-1', '23514'), ('price', '0.001', '23514'), ('price', '1000', '22003'),
-	('code', 'AB', 'AB'), ('code', 'ab', '23514'), ('code', 'ABCD', '22001'), ('code', NULL, '23502'),
+	('code', 'AB', 'AB'), ('code', 'ab', '23514'), ('code', 'ABCD', '22001'),
+	('code', NULL, '23502'),
 	('recent', '13/01/2026', '2026-01-13'), ('recent', '03/04/2026', '22R02'),
 	('recent', '31.12.1999', '23514'),
 	('host', '192.0.2.1', '192.0.2.1'), ('host', '::1', '23514'), ('host', NULL, '23502'),
@@ -302,10 +307,12 @@ INSERT INTO dates VALUES
 	('3.4.2026', 'MDY', '2026-03-04'), ('01.31.2026', '', '22008'), ('31.01.2026', 'MDY', '22008'),
 	('03/04/2026', 'DMY', '2026-04-03'), ('03/04/2026', 'MDY', '2026-03-04'),
 	('03/04/2026', 'YMD', '22008'), ('13/01/2026', 'MDY', '22008'),
-	('3-4-26', 'DMY', '2026-04-03'), ('3-4-26', 'MDY', '2026-03-04'), ('26-3-4', 'YMD', '2026-03-04'),
+	('3-4-26', 'DMY', '2026-04-03'), ('3-4-26', 'MDY', '2026-03-04'),
+	('26-3-4', 'YMD', '2026-03-04'),
 	('13/01/2026', '', '2026-01-13'), ('01/13/2026', '', '2026-01-13'),
 	('01/01/2026', '', '2026-01-01'), ('1/1/26', '', '2026-01-01'), ('05/05/05', '', '2005-05-05'),
-	('31/12/99', '', '1999-12-31'), ('99/12/31', '', '1999-12-31'), ('29/02/2024', '', '2024-02-29'),
+	('31/12/99', '', '1999-12-31'), ('99/12/31', '', '1999-12-31'),
+	('29/02/2024', '', '2024-02-29'),
 	('29/02/2026', '', '22008'), ('13/13/2026', '', '22008'), ('03/04', '', '22007'),
 	('03/04/2026', '', '22R02'), ('3-4-26', '', '22R02'), ('03.04.26', '', '22R02'),
 	('13/01/26', '', '22R02'), (' 03/04/2026 ', '', '22R02'), ('03 04 2026', '', '22R02'),
