@@ -2,7 +2,9 @@
  * compat.h
  *	  Every difference between PostgreSQL 15 and 18.
  *
- * The code is written against 18's interfaces; older versions get shims.
+ * The code is written against 18's interfaces; older versions get shims.  A
+ * shim that is a macro includes the function's header first, so that the order
+ * of includes does not matter.
  */
 #ifndef BATCH_COMPAT_H
 #define BATCH_COMPAT_H
@@ -11,8 +13,41 @@
 #error "batch requires PostgreSQL 15 or later"
 #endif
 
+#if PG_VERSION_NUM < 180000
+
+#include "access/genam.h"
+#include "executor/executor.h"
+
+#define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
+#define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
+	index_beginscan(heap, index, snapshot, nkeys, norderbys)
+
+#ifdef __GNUC__
+#define pg_noreturn __attribute__((noreturn))
+#else
+#define pg_noreturn
+#endif
+
+#endif
+
 #if PG_VERSION_NUM >= 160000
+
 #include "varatt.h"
+
+#define pgstat_table_relid(status) ((status)->id)
+
+#else
+
+#include "utils/regproc.h"
+
+#define pgstat_table_relid(status) ((status)->t_id)
+#define member_can_set_role(member, role) is_member_of_role(member, role)
+#define stringToQualifiedNameList(string, escontext) stringToQualifiedNameList(string)
+#define ExecGetRootToChildMap(leaf, estate) ((leaf)->ri_RootToPartitionMap)
+#define ExecInsertIndexTuples(target, slot, estate, update, no_dup_error, conflict, arbiters, \
+							  only_summarizing) \
+	ExecInsertIndexTuples(target, slot, estate, update, no_dup_error, conflict, arbiters)
+
 #endif
 
 #endif

@@ -14,34 +14,34 @@
 
 typedef struct CsvDialect
 {
-	char		delimiter;
-	char		quote;			/* '\0' if nothing is quoted */
-	bool		spaced;			/* one space after a delimiter belongs to it */
+	char delimiter;
+	char quote;	 /* '\0' if nothing is quoted */
+	bool spaced; /* one space after a delimiter belongs to it */
 } CsvDialect;
 
 typedef enum CsvScanResult
 {
 	CSV_RECORD,
-	CSV_INCOMPLETE,				/* more input is needed to tell */
-	CSV_INCOMPLETE_QUOTE,		/* the same, and the input ends within quotes */
+	CSV_INCOMPLETE,		  /* more input is needed to tell */
+	CSV_INCOMPLETE_QUOTE, /* the same, and the input ends within quotes */
 	CSV_UNCLOSED_QUOTE,
 	CSV_TEXT_AFTER_QUOTE,
-	CSV_TOO_MANY_FIELDS,		/* found at the first field past max_fields */
+	CSV_TOO_MANY_FIELDS, /* found at the first field past max_fields */
 } CsvScanResult;
 
 typedef struct CsvRecord
 {
 	/* Set by the caller */
-	int			max_fields;
-	uint32	   *field_ends;		/* room for max_fields + CSV_SCAN_PADDING */
+	int max_fields;
+	uint32 *field_ends; /* room for max_fields + CSV_SCAN_PADDING */
 
 	/* Set for CSV_RECORD; after a misplaced quote, nfields counts its field */
-	int			nfields;
-	uint32		length;			/* without the line end */
-	uint32		consumed;		/* with it */
-	uint32		inner_lines;	/* line ends within quotes; CRLF is one */
-	bool		has_doubled_quote;	/* in a quoted field */
-	bool		is_ascii;		/* every byte is from 1 to 127 */
+	int nfields;
+	uint32 length;			/* without the line end */
+	uint32 consumed;		/* with it */
+	uint32 inner_lines;		/* line ends within quotes; CRLF is one */
+	bool has_doubled_quote; /* in a quoted field */
+	bool is_ascii;			/* every byte is from 1 to 127 */
 } CsvRecord;
 
 /*
@@ -56,17 +56,17 @@ extern CsvScanResult csv_scan_scalar(const CsvDialect *dialect, const char *data
 
 typedef struct CsvField
 {
-	const char *text;			/* between the quotes, with doubled ones intact */
-	int			length;
-	bool		quoted;
+	const char *text; /* between the quotes, with doubled ones intact */
+	int length;
+	bool quoted;
 } CsvField;
 
 static inline CsvField
 csv_field(const CsvDialect *dialect, const char *data, const CsvRecord *record, int index)
 {
-	uint32		start = index == 0 ? 0 : record->field_ends[index - 1] + 1;
-	uint32		end = record->field_ends[index];
-	bool		quoted;
+	uint32 start = index == 0 ? 0 : record->field_ends[index - 1] + 1;
+	uint32 end = record->field_ends[index];
+	bool quoted;
 
 	if (unlikely(dialect->spaced) && index > 0 && start < end && data[start] == ' ')
 		start++;

@@ -18,7 +18,7 @@
 struct ArenaBlock
 {
 	ArenaBlock *next;
-	Size		size;
+	Size size;
 };
 
 #define ARENA_HEADER_SIZE MAXALIGN(sizeof(ArenaBlock))
@@ -57,10 +57,10 @@ arena_reset(Arena *arena)
 void *
 arena_alloc_block(Arena *arena, Size size)
 {
-	bool		large = size > ARENA_LARGE_VALUE;
-	Size		block_size = large ? size : ARENA_BLOCK_SIZE;
+	bool large = size > ARENA_LARGE_VALUE;
+	Size block_size = large ? size : ARENA_BLOCK_SIZE;
 	ArenaBlock *block = arena->spare;
-	char	   *space;
+	char *space;
 
 	if (large || block == NULL)
 		block = MemoryContextAllocHuge(arena->context, ARENA_HEADER_SIZE + block_size);
@@ -87,8 +87,8 @@ arena_alloc_block(Arena *arena, Size size)
 Datum
 arena_copy_datum(Arena *arena, Datum value, int16 typlen)
 {
-	char	   *source = DatumGetPointer(value);
-	Size		size;
+	char *source = DatumGetPointer(value);
+	Size size;
 
 	if (typlen == -1 && unlikely(VARATT_IS_EXTERNAL(source)))
 	{

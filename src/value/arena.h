@@ -12,11 +12,11 @@ typedef struct ArenaBlock ArenaBlock;
 
 typedef struct Arena
 {
-	char	   *next;			/* free space in the current block */
-	char	   *end;
-	Size		size;			/* of the blocks in use since the last reset */
+	char *next; /* free space in the current block */
+	char *end;
+	Size size; /* of the blocks in use since the last reset */
 	ArenaBlock *used;
-	ArenaBlock *spare;			/* kept by arena_reset() for reuse */
+	ArenaBlock *spare; /* kept by arena_reset() for reuse */
 	MemoryContext context;
 } Arena;
 
@@ -30,7 +30,7 @@ extern Datum arena_copy_datum(Arena *arena, Datum value, int16 typlen);
 static inline void *
 arena_alloc(Arena *arena, Size size)
 {
-	char	   *result = arena->next;
+	char *result = arena->next;
 
 	size = MAXALIGN(size);
 	if (unlikely(size > (Size) (arena->end - result)))

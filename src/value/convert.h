@@ -32,22 +32,22 @@ typedef bool (*DirectConversion)(Converter *converter, const char *text, int len
 
 struct Converter
 {
-	DirectConversion direct;	/* never NULL; may decline everything */
-	bool		checks_null;	/* a domain: NULL too goes to convert_by_input() */
+	DirectConversion direct; /* never NULL; may decline everything */
+	bool checks_null;		 /* a domain: NULL too goes to convert_by_input() */
 
 	/* The rest is private.  Under a domain, it describes the base type. */
-	int32		typmod;
-	int			max_length;		/* characters, or digits before the point */
-	int			scale;			/* of a numeric; -1 if the text decides */
+	int32 typmod;
+	int max_length; /* characters, or digits before the point */
+	int scale;		/* of a numeric; -1 if the text decides */
 	DateFieldOrder date_order;
-	bool		holds_date;
+	bool holds_date;
 	DirectConversion unchecked; /* direct, but for the domain's constraints */
-	FmgrInfo	input;
-	Oid			input_param;
-	int16		typlen;
-	bool		typbyval;
-	Oid			domain;			/* to check once converted, or InvalidOid */
-	void	   *domain_cache;
+	FmgrInfo input;
+	Oid input_param;
+	int16 typlen;
+	bool typbyval;
+	Oid domain; /* to check once converted, or InvalidOid */
+	void *domain_cache;
 };
 
 /*

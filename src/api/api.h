@@ -1,0 +1,30 @@
+/*
+ * api.h
+ *	  What the SQL-callable functions share.
+ */
+#ifndef BATCH_API_H
+#define BATCH_API_H
+
+#include "fmgr.h"
+
+#include "catalog/executions.h"
+#include "catalog/jobs.h"
+
+/* arguments.c */
+extern Jsonb *api_arguments(FunctionCallInfo fcinfo);
+extern char *api_name(Jsonb *arguments, const char *key);
+extern Execution *api_execution(FunctionCallInfo fcinfo, char **job_name);
+
+/* define.c */
+extern void api_create_job(Jsonb *arguments);
+extern void api_add_step(const char *job_name, const char *kind, Jsonb *arguments);
+
+/* launch.c */
+extern void api_require_runnable(void);
+extern int64 api_start(const char *job_name, Jsonb *arguments, bool *queued);
+
+/* wait.c */
+extern void api_require_top_level(FunctionCallInfo fcinfo, const char *procedure);
+extern void api_run(const char *job_name, Jsonb *arguments, void (*verify)(int64 execution_id));
+
+#endif

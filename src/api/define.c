@@ -1,0 +1,156 @@
+/*
+ * define.c
+ *	  create_job, add_step, add_tasklet, drop_job and forget_file.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "api/api.h"
+#include "catalog/files.h"
+#include "catalog/role.h"
+#include "engine/step_kinds.h"
+#include "value/json.h"
+
+PG_FUNCTION_INFO_V1(batch_create_job);
+PG_FUNCTION_INFO_V1(batch_drop_job);
+PG_FUNCTION_INFO_V1(batch_add_step);
+PG_FUNCTION_INFO_V1(batch_add_tasklet);
+PG_FUNCTION_INFO_V1(batch_forget_file);
+
+/* What decides the meaning of names and of dates, as the creator has it now */
+static List *
+current_environment(void)
+{
+	static const char *const names[] = {"search_path", "TimeZone", "DateStyle"};
+	List *settings = NIL;
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		settings = lappend(settings,
+						   psprintf("%s=%s", names[i], GetConfigOption(names[i], false, false)));
+	return settings;
+}
+
+/* Checks the settings and the parameters, and returns the parameters' types by name. */
+static Jsonb *
+check_job(Jsonb *arguments, Oid owner)
+{
+	SavedRole saved = role_assume(owner, json_get_texts(arguments, "settings"));
+	Bindings *bindings = bindings_declare(json_get_text(arguments, "parameters"));
+	JsonbParseState *types = json_begin();
+	ListCell *cell;
+
+	foreach(cell, json_get_texts(arguments, "non_identifying"))
+		(void) bindings_require(bindings, lfirst(cell), NULL, -1);
+	foreach(cell, bindings->columns)
+	{
+		Column *column = lfirst(cell);
+
+		json_add_text(types, column->name, format_type_with_typemod(column->type, column->typmod));
+	}
+	role_restore(saved);
+	return json_end(types);
+}
+
+static void
+report_duplicate_job(const char *name, bool is_one_liner)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("job \"%s\" already exists", name),
+			is_one_liner ? errhint("It was not made by a call like this one.  Choose another name.") :
+			errhint("Pass replace => true to define it anew."));
+}
+
+/* A job that is replaced keeps its owner, whoever replaces it. */
+void
+api_create_job(Jsonb *arguments)
+{
+	char *name = api_name(arguments, "job");
+	bool is_one_liner = json_get_bool(arguments, "is_one_liner", false);
+	int32 id = json_get_bool(arguments, "replace", false) ? jobs_find(name, JOB_LOCKED, true) : 0;
+	Job *existing = id != 0 ? jobs_get(id) : NULL;
+	Oid owner = existing != NULL ? existing->owner : GetUserId();
+	JsonbParseState *job = json_begin();
+
+	if (existing != NULL && is_one_liner && !existing->is_one_liner)
+		report_duplicate_job(name, true);
+	role_require_login(owner, name);
+
+	json_add_all(job, arguments);
+	json_add_jsonb(job, "parameter_types", check_job(arguments, owner));
+	json_add_texts(job, "environment", current_environment());
+	if (!jobs_store(id, owner, json_end(job)))
+		report_duplicate_job(name, false);
+}
+
+Datum
+batch_create_job(PG_FUNCTION_ARGS)
+{
+	api_create_job(api_arguments(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+batch_drop_job(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+	char *name = api_name(arguments, "job");
+	int32 id = jobs_find(name, JOB_LOCKED, json_get_bool(arguments, "if_exists", false));
+
+	if (id != 0)
+		jobs_drop(id);
+	else
+		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
+	PG_RETURN_VOID();
+}
+
+void
+api_add_step(const char *job_name, const char *kind, Jsonb *arguments)
+{
+	StoredStep step = {api_name(arguments, "step"), pstrdup(kind), arguments};
+	Job *job = jobs_get(jobs_find(job_name, JOB_LOCKED, false));
+	ListCell *cell;
+
+	foreach(cell, job->steps)
+	{
+		if (strcmp(((StoredStep *) lfirst(cell))->name, step.name) == 0)
+			ereport(ERROR,
+					errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("step \"%s\" of job \"%s\" already exists", step.name, job->name),
+					errhint("To define the job anew, call batch.create_job() with replace => true."));
+	}
+	role_require_login(job->owner, job->name);
+	step_kinds_check(job, &step);
+	jobs_add_step(job, &step);
+}
+
+Datum
+batch_add_step(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+
+	api_add_step(api_name(arguments, "job"), STEP_KIND_CHUNK, arguments);
+	PG_RETURN_VOID();
+}
+
+Datum
+batch_add_tasklet(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+
+	api_add_step(api_name(arguments, "job"), STEP_KIND_TASKLET, arguments);
+	PG_RETURN_VOID();
+}
+
+Datum
+batch_forget_file(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+	char *path = json_require_text(arguments, "path");
+
+	canonicalize_path(path);
+	PG_RETURN_BOOL(files_forget(jobs_find(api_name(arguments, "job"), JOB_LOCKED, false), path));
+}

@@ -1,0 +1,273 @@
+/*
+ * wait.c
+ *	  run and wait.
+ *
+ * The deadlock detector cannot see that we wait for a worker, and a snapshot held
+ * for a whole job would stop vacuum.  So we commit before every sleep, and hold
+ * nothing in it.  That is why these are procedures, and refuse a transaction block.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/condition_variable.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "api/api.h"
+#include "engine/session.h"
+#include "exec/chunk.h"
+#include "ipc/notices.h"
+#include "ipc/on_commit.h"
+#include "value/json.h"
+
+PG_FUNCTION_INFO_V1(batch_run);
+PG_FUNCTION_INFO_V1(batch_wait);
+
+/* An end is announced; this is for what is not, such as a dropped job. */
+#define RECHECK_MS 1000
+
+/* How long a cancelled run waits for the job to stop, so that it can be resumed at once */
+#define STOP_WAIT_MS 5000
+
+typedef struct Waiter
+{
+	int64 execution_id;
+	NoticeCursor cursor;
+	TimestampTz deadline;
+	ExecutionReport report;
+	MemoryContext context; /* of the report */
+} Waiter;
+
+void
+api_require_top_level(FunctionCallInfo fcinfo, const char *procedure)
+{
+	bool is_atomic = fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+					 ((CallContext *) fcinfo->context)->atomic;
+
+	api_require_runnable();
+	if (is_atomic || IsSubTransaction() || session_execution != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				session_execution != NULL ? errmsg("batch.%s cannot run inside a job", procedure) :
+				errmsg("batch.%s cannot run inside a transaction block or a function", procedure),
+				errdetail("It commits, and then waits for the job."),
+				errhint("Use batch.start() to queue the job when your transaction commits."));
+}
+
+/* Sleeps, as the only place where we can be cancelled.  Returns that error, or NULL. */
+static ErrorData *
+sleep_cancellably(Waiter *waiter, long milliseconds)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ErrorData *volatile cancellation = NULL;
+
+	RESUME_CANCEL_INTERRUPTS();
+	PG_TRY();
+	{
+		CHECK_FOR_INTERRUPTS();
+		notices_await_end(&waiter->cursor, waiter->execution_id, milliseconds);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		if (geterrcode() != ERRCODE_QUERY_CANCELED)
+			PG_RE_THROW();
+		cancellation = CopyErrorData();
+		FlushErrorState();
+		ConditionVariableCancelSleep();
+	}
+	PG_END_TRY();
+	HOLD_CANCEL_INTERRUPTS();
+	return cancellation;
+}
+
+static void
+fetch_report(Waiter *waiter)
+{
+	MemoryContext caller = MemoryContextSwitchTo(waiter->context);
+
+	/* An execution that a crash interrupted goes on in its successor. */
+	for (;;)
+	{
+		MemoryContextReset(waiter->context);
+		waiter->report = executions_report(waiter->execution_id);
+		if (waiter->report.resumed_by == 0)
+			break;
+		waiter->execution_id = waiter->report.resumed_by;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* Commits, and waits until the end or the deadline.  Returns a cancellation, or NULL. */
+static ErrorData *
+await_end(Waiter *waiter)
+{
+	while (!waiter->report.has_ended)
+	{
+		long left = waiter->deadline == DT_NOEND ?
+						RECHECK_MS :
+						TimestampDifferenceMilliseconds(GetCurrentTimestamp(), waiter->deadline);
+		ErrorData *cancellation;
+
+		SPI_commit();
+		if (left == 0)
+			break;
+		InvalidateCatalogSnapshot();
+		cancellation = sleep_cancellably(waiter, Min(left, RECHECK_MS));
+		if (cancellation != NULL)
+			return cancellation;
+		fetch_report(waiter);
+	}
+	notices_relay(&waiter->cursor, waiter->execution_id);
+	return NULL;
+}
+
+static char *
+resume_hint(const Waiter *waiter)
+{
+	long long id = waiter->execution_id;
+
+	if (strcmp(waiter->report.status, "ABANDONED") == 0 || !waiter->report.restartable)
+		return NULL;
+	return psprintf("To resume%s, %s again or call batch.restart(%lld).",
+					strcmp(waiter->report.status, "FAILED") == 0 ? " once the cause is mended" : "",
+					waiter->report.is_one_liner ? "make the same call" :
+												  "launch the job with the same parameters",
+					id);
+}
+
+static char *
+append_line(char *text, char *line)
+{
+	return text == NULL || line == NULL ? (text ? text : line) : psprintf("%s\n%s", text, line);
+}
+
+static void
+raise_failure(const Waiter *waiter, const char *job_name)
+{
+	const ExecutionReport *report = &waiter->report;
+	char *place = psprintf("job \"%s\", execution %lld", job_name,
+						   (long long) waiter->execution_id);
+	ErrorData *error;
+
+	if (report->error != NULL)
+		error = json_to_error(report->error);
+	else
+		error = fault_error(ERRCODE_OPERATOR_INTERVENTION,
+							psprintf("job \"%s\" was stopped", job_name), NULL, NULL);
+
+	/* These would make a client take its own connection for lost. */
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION &&
+		error->sqlerrcode != ERRCODE_QUERY_CANCELED)
+		error->sqlerrcode = ERRCODE_OPERATOR_INTERVENTION;
+	if (report->failed_step != NULL)
+		place = psprintf("step \"%s\" of %s", report->failed_step, place);
+	error->hint = append_line(error->hint, resume_hint(waiter));
+	error->context = append_line(error->context, place);
+	ThrowErrorData(error);
+}
+
+static void
+report_completion(const Waiter *waiter, const char *job_name)
+{
+	const ExecutionReport *report = &waiter->report;
+
+	ereport(NOTICE,
+			report->read_count + report->skip_count == 0 ? errmsg("job \"%s\" completed", job_name) :
+			errmsg("job \"%s\" completed: %lld read, %lld written, %lld filtered, %lld skipped",
+				   job_name, (long long) report->read_count, (long long) report->write_count,
+				   (long long) report->filter_count, (long long) report->skip_count),
+			report->skip_count == 0 ? 0 :
+			errhint("See the skipped items with SELECT * FROM batch.skipped_item WHERE "
+					"job_execution_id = %lld.", (long long) waiter->execution_id));
+}
+
+/* Returns only if the execution completes.  Our own is stopped if we are cancelled. */
+static void
+wait_for(Waiter *waiter, const char *job_name, bool is_own)
+{
+	ErrorData *cancellation;
+
+	waiter->context = AllocSetContextCreate(CurrentMemoryContext, "batch report",
+											ALLOCSET_SMALL_SIZES);
+	if (!is_own)
+		fetch_report(waiter); /* it may have ended long ago */
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	HOLD_CANCEL_INTERRUPTS();
+	cancellation = await_end(waiter);
+	if (cancellation != NULL && is_own && executions_request_stop(waiter->execution_id))
+	{
+		on_commit_stop(waiter->execution_id, true);
+		waiter->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STOP_WAIT_MS);
+		(void) await_end(waiter);
+		cancellation->detail = psprintf("Execution %lld of job \"%s\" was told to stop.",
+										(long long) waiter->execution_id, job_name);
+	}
+	RESUME_CANCEL_INTERRUPTS();
+
+	if (cancellation != NULL)
+		ReThrowError(cancellation);
+	if (!waiter->report.has_ended)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("timed out waiting for execution %lld of job \"%s\"",
+					   (long long) waiter->execution_id, job_name),
+				errdetail("It goes on running."));
+	if (strcmp(waiter->report.status, "COMPLETED") != 0)
+		raise_failure(waiter, job_name);
+	SPI_finish();
+}
+
+/*
+ * Takes parameters and if_complete from the arguments.  If a verifier is given, it
+ * may raise an error about the completed execution, in place of the summary.
+ */
+void
+api_run(const char *job_name, Jsonb *arguments, void (*verify)(int64 execution_id))
+{
+	Waiter waiter = {.cursor = notices_cursor(), .deadline = DT_NOEND};
+	bool queued;
+
+	waiter.execution_id = api_start(job_name, arguments, &queued);
+	if (!queued)
+		return;
+	wait_for(&waiter, job_name, true);
+	if (verify != NULL)
+		verify(waiter.execution_id);
+	report_completion(&waiter, job_name);
+}
+
+Datum
+batch_run(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+
+	api_require_top_level(fcinfo, "run");
+	api_run(api_name(arguments, "job"), arguments, NULL);
+	PG_RETURN_VOID();
+}
+
+/* Whoever only watches a job does not stop it by giving up. */
+Datum
+batch_wait(PG_FUNCTION_ARGS)
+{
+	Waiter waiter = {.deadline = DT_NOEND};
+	char *job_name;
+	Execution *execution;
+
+	api_require_top_level(fcinfo, "wait");
+	waiter.cursor = notices_cursor();
+	execution = api_execution(fcinfo, &job_name);
+	executions_settle_orphans(execution->job_id);
+	waiter.execution_id = execution->id;
+	if (!PG_ARGISNULL(1))
+		waiter.deadline = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+								PG_GETARG_DATUM(1)));
+	wait_for(&waiter, job_name, false);
+	report_completion(&waiter, job_name);
+	PG_RETURN_VOID();
+}

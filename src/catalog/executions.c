@@ -1,0 +1,235 @@
+/*
+ * executions.c
+ *	  Reads and writes the tables job_execution and task.
+ *
+ * The rules are in schema/30_execution.sql.  What a worker runs for every job
+ * is plain SQL here, because a new process is slow to load PL/pgSQL.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/executions.h"
+#include "catalog/jobs.h"
+
+static Execution *
+execution_from_row(int64 id, Row *row)
+{
+	Execution *execution = palloc0(sizeof(Execution));
+
+	execution->id = id;
+	execution->instance_id = row_int64(row, "instance_id");
+	execution->job_id = row_int32(row, "job_id");
+	execution->is_restart = row_bool(row, "is_restart");
+	execution->parameters = row_jsonb(row, "parameters");
+	return execution;
+}
+
+/* Returns an execution of a job that the current user may use. */
+Execution *
+executions_find(int64 id, char **job_name)
+{
+	Row *row = QUERY_ROW("SELECT e.instance_id, e.job_id, e.parameters, e.is_restart,"
+						 "       j.name, j.owner"
+						 "  FROM batch_catalog.job_execution e"
+						 "  JOIN batch_catalog.job j ON j.id = e.job_id"
+						 " WHERE e.id = $1",
+						 arg_int64(id));
+
+	if (row == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("execution %lld does not exist", (long long) id));
+	*job_name = row_text(row, "name");
+	jobs_require_rights(row_oid(row, "owner"), *job_name);
+	return execution_from_row(id, row);
+}
+
+/* Returns 0 if the job has never been launched. */
+int64
+executions_latest_of_job(int32 job_id)
+{
+	return row_int64(QUERY_ROW("SELECT max(id) AS id FROM batch_catalog.job_execution"
+							   " WHERE job_id = $1",
+							   arg_job(job_id)),
+					 "id");
+}
+
+int64
+executions_launch(int32 job_id, Jsonb *given, Jsonb *defaults, const char *if_complete,
+				  bool *queued)
+{
+	Row *row = QUERY_ROW("SELECT * FROM batch_catalog.launch($1, $2, $3, $4)", arg_job(job_id),
+						 arg_jsonb(given), arg_jsonb(defaults), arg_text(if_complete));
+
+	*queued = row_bool(row, "queued");
+	return row_int64(row, "execution");
+}
+
+int64
+executions_restart(const Execution *execution)
+{
+	return row_int64(QUERY_ROW("SELECT batch_catalog.restart($1, $2) AS id",
+							   arg_job(execution->job_id), arg_int64(execution->instance_id)),
+					 "id");
+}
+
+void
+executions_abandon(const Execution *execution, const char *job_name)
+{
+	QUERY_ROW("SELECT batch_catalog.abandon($1, $2)", arg_text(job_name),
+			  arg_int64(execution->instance_id));
+}
+
+/* Returns false if the execution has already ended. */
+bool
+executions_request_stop(int64 id)
+{
+	return row_bool(QUERY_ROW("SELECT batch_catalog.request_stop($1) AS running", arg_int64(id)),
+					"running");
+}
+
+ExecutionReport
+executions_report(int64 id)
+{
+	Row *row = QUERY_ROW("SELECT e.status, e.end_time IS NOT NULL AS has_ended, e.error,"
+						 "       CASE e.error ->> 'sqlstate' WHEN '57P02'"
+						 "            THEN e.resumed_by END AS resumed_by,"
+						 "       date_part('epoch', coalesce(e.end_time - e.start_time, '0'))"
+						 "           AS seconds,"
+						 "       j.restartable, j.is_one_liner, t.*"
+						 "  FROM batch_catalog.job_execution e"
+						 "  JOIN batch_catalog.job j ON j.id = e.job_id"
+						 "  JOIN batch_catalog.execution_summary t ON t.id = e.id"
+						 " WHERE e.id = $1",
+						 arg_int64(id));
+
+	if (row == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the job of execution %lld has been dropped", (long long) id));
+	return (ExecutionReport){
+		.status = row_text(row, "status"),
+		.has_ended = row_bool(row, "has_ended"),
+		.resumed_by = row_int64(row, "resumed_by"),
+		.restartable = row_bool(row, "restartable"),
+		.is_one_liner = row_bool(row, "is_one_liner"),
+		.error = row_jsonb(row, "error"),
+		.failed_step = row_text(row, "failed_step"),
+		.seconds = DatumGetFloat8(row_datum(row, "seconds")),
+		.read_count = row_int64(row, "read_count"),
+		.write_count = row_int64(row, "write_count"),
+		.filter_count = row_int64(row, "filter_count"),
+		.skip_count = row_int64(row, "skip_count"),
+	};
+}
+
+/* Returns NULL if the execution is no longer queued, or it is not its turn. */
+Execution *
+executions_claim(int64 id)
+{
+	Row *row = QUERY_ROW("UPDATE batch_catalog.job_execution"
+						 "   SET status = 'STARTED', start_time = clock_timestamp(),"
+						 "       last_updated = clock_timestamp()"
+						 " WHERE id = $1 AND status = 'STARTING'"
+						 "   AND (SELECT owner FROM batch_catalog.runnable_task"
+						 "         WHERE execution_id = $1)::oid = $2"
+						 " RETURNING instance_id, job_id, parameters, is_restart",
+						 arg_int64(id), arg_oid(GetAuthenticatedUserId()));
+
+	return row == NULL ? NULL : execution_from_row(id, row);
+}
+
+/* Returns all that it has now. */
+Jsonb *
+executions_add_parameters(int64 id, Jsonb *parameters)
+{
+	return row_jsonb(
+		QUERY_ROW("UPDATE batch_catalog.job_execution SET parameters = parameters || $2"
+				  " WHERE id = $1 RETURNING parameters",
+				  arg_int64(id), arg_jsonb(parameters)),
+		"parameters");
+}
+
+void
+executions_end(int64 id, const char *status, const char *exit_code, Jsonb *error)
+{
+	QUERY_ROW("SELECT batch_catalog.end_execution($1, $2, $3, $4)", arg_int64(id), arg_text(status),
+			  arg_text(exit_code), arg_jsonb(error));
+}
+
+bool
+executions_queue_is_empty(void)
+{
+	return query_first("SELECT FROM batch_catalog.task LIMIT 1", NULL) == NULL;
+}
+
+void
+executions_note_unlogged_write(int64 instance_id)
+{
+	QUERY_ROW("WITH first_write AS ("
+			  "    UPDATE batch_catalog.job_instance SET wrote_unlogged = true"
+			  "     WHERE id = $1 AND NOT wrote_unlogged RETURNING id)"
+			  " INSERT INTO batch_catalog.unlogged_sentinel SELECT id FROM first_write",
+			  arg_int64(instance_id));
+}
+
+bool
+executions_lost_unlogged_writes(int64 instance_id)
+{
+	return QUERY_ROW("SELECT FROM batch_catalog.emptied_instance WHERE id = $1",
+					 arg_int64(instance_id)) != NULL;
+}
+
+/* Fails the executions, of a job or with 0 of all, that a restore left running. */
+void
+executions_settle_orphans(int32 job_id)
+{
+	QUERY_ROW("SELECT batch_catalog.settle_orphans($1)", arg_job(job_id));
+}
+
+void
+executions_settle_death(int64 id, const char *cause, Jsonb *error)
+{
+	QUERY_ROW("SELECT batch_catalog.settle_death($1, $2, $3)", arg_int64(id), arg_text(cause),
+			  arg_jsonb(error));
+}
+
+static List *
+tasks_from_rows(List *rows)
+{
+	List *tasks = NIL;
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		Task *task = palloc(sizeof(Task));
+
+		*task = (Task){row_int64(lfirst(cell), "execution_id"), row_oid(lfirst(cell), "owner")};
+		tasks = lappend(tasks, task);
+	}
+	return tasks;
+}
+
+List *
+executions_claimed(void)
+{
+	return tasks_from_rows(query_run("SELECT t.execution_id, j.owner"
+									 "  FROM batch_catalog.task t"
+									 "  JOIN batch_catalog.job j ON j.id = t.job_id"
+									 "  JOIN batch_catalog.job_execution e ON e.id = t.execution_id"
+									 " WHERE e.status <> 'STARTING'",
+									 NULL));
+}
+
+List *
+executions_runnable(int limit)
+{
+	return tasks_from_rows(
+		QUERY_ROWS("SELECT t.execution_id, t.owner"
+				   "  FROM batch_catalog.runnable_task t"
+				   "  JOIN batch_catalog.job_execution e ON e.id = t.execution_id"
+				   " WHERE e.status = 'STARTING'"
+				   " ORDER BY t.place LIMIT $1",
+				   arg_int64(limit)));
+}

@@ -1,0 +1,177 @@
+/*
+ * files.c
+ *	  Reads and writes the tables loaded_file and file_marks.
+ *
+ * read/file_progress.c gives the numbers their meaning.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+
+#include "catalog/files.h"
+
+/*
+ * Returns the run's own record of the path or, failing that and if asked, the
+ * latest of another run.  With none, the result is all zeros.
+ */
+FileRecord
+files_find(const FileOwner *owner, const char *path, bool of_any_run)
+{
+	Row *row;
+
+	/*
+	 * Two instances must not both find a file new.  The lock lasts until the
+	 * first chunk has stored the record; its tag is one that core never takes.
+	 */
+	if (of_any_run)
+		LockDatabaseObject(ExtensionRelationId, (Oid) owner->job_id, 1, ExclusiveLock);
+
+	row = QUERY_ROW("SELECT * FROM batch_catalog.loaded_file"
+					" WHERE job_id = $1 AND hashtextextended(path, 0) = hashtextextended($3, 0)"
+					"   AND step_name = $2 AND path = $3 AND (step_run_id = $4 OR $5)"
+					" ORDER BY step_run_id = $4 DESC, id DESC LIMIT 1",
+					arg_job(owner->job_id), arg_text(owner->step_name), arg_text(path),
+					arg_int64(owner->run_id), arg_bool(of_any_run));
+	if (row == NULL)
+		return (FileRecord){0};
+	return (FileRecord){
+		.id = row_int64(row, "id"),
+		.run_id = row_int64(row, "step_run_id"),
+		.records = row_int64(row, "records"),
+		.written = row_int64(row, "written"),
+		.written_hash = (uint64) row_int64(row, "written_hash"),
+		.open_end_hash = (uint64) row_int64(row, "open_end_hash"),
+		.layout_hash = (uint64) row_int64(row, "layout_hash"),
+		.signature = (uint64) row_int64(row, "signature"),
+		.finished = row_bool(row, "finished"),
+	};
+}
+
+FileClaim
+files_claim(const FileRecord *file)
+{
+	Row *row = QUERY_ROW("SELECT e.status IN ('STARTED', 'STOPPING') AS in_use,"
+						 "       e.status <> 'COMPLETED' AND e.instance_id IN"
+						 "           (SELECT id FROM batch_catalog.emptied_instance) AS emptied"
+						 "  FROM batch_catalog.step_execution s"
+						 "  JOIN batch_catalog.job_execution e"
+						 "       ON e.instance_id = s.instance_id AND e.resumed_by IS NULL"
+						 " WHERE s.id = $1",
+						 arg_int64(file->run_id));
+
+	if (row != NULL && row_bool(row, "emptied"))
+		return FILE_EMPTIED;
+	return row != NULL && row_bool(row, "in_use") && !file->finished ? FILE_IN_USE : FILE_AVAILABLE;
+}
+
+/* Returns the paths that the run has written records from, but not finished. */
+List *
+files_unfinished(const FileOwner *owner)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, QUERY_ROWS("SELECT path FROM batch_catalog.loaded_file"
+							 " WHERE step_run_id = $1 AND NOT finished AND written > 0",
+							 arg_int64(owner->run_id)))
+		paths = lappend(paths, row_text(lfirst(cell), "path"));
+	return paths;
+}
+
+/* Stores the record as the owner's, unless another run has taken it meanwhile. */
+void
+files_save(const FileOwner *owner, const char *path, FileRecord *file)
+{
+	QueryArgument arguments[] = {
+		arg_int64(owner->run_id),
+		arg_int64(file->records),
+		arg_int64(file->written),
+		arg_int64((int64) file->written_hash),
+		arg_int64((int64) file->open_end_hash),
+		arg_int64((int64) file->layout_hash),
+		arg_int64((int64) file->signature),
+		arg_bool(file->finished),
+		arg_job(owner->job_id),
+		arg_text(owner->step_name),
+		arg_text(path),
+		arg_int64(file->id),
+		arg_int64(file->run_id),
+		{InvalidOid},
+	};
+	Row *row;
+
+	if (file->id == 0)
+		row = query_first("INSERT INTO batch_catalog.loaded_file"
+						  "       (step_run_id, records, written, written_hash, open_end_hash,"
+						  "        layout_hash, signature, finished, job_id, step_name, path)"
+						  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id",
+						  arguments);
+	else
+		row = query_first("UPDATE batch_catalog.loaded_file"
+						  "   SET step_run_id = $1, records = $2, written = $3, written_hash = $4,"
+						  "       open_end_hash = $5, layout_hash = $6, signature = $7,"
+						  "       finished = $8, last_updated = clock_timestamp()"
+						  " WHERE id = $12 AND step_run_id = $13 RETURNING id",
+						  arguments);
+	if (row == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("file \"%s\" has been taken over by another execution", path));
+	file->id = row_int64(row, "id");
+	file->run_id = owner->run_id;
+}
+
+void
+files_set_signature(int64 id, uint64 signature)
+{
+	QUERY_ROW("UPDATE batch_catalog.loaded_file SET signature = $2 WHERE id = $1", arg_int64(id),
+			  arg_int64((int64) signature));
+}
+
+bool
+files_forget(int32 job_id, const char *path)
+{
+	return row_bool(QUERY_ROW("SELECT batch_catalog.forget_file($1, $2) AS found", arg_job(job_id),
+							  arg_text(path)),
+					"found");
+}
+
+/* If the execution's one step named one file and left it out, returns its path. */
+char *
+files_left_out_by(int64 execution_id)
+{
+	Row *row = QUERY_ROW("SELECT reader_state ->> 'left_out' AS path"
+						 "  FROM batch_catalog.step_execution WHERE execution_id = $1",
+						 arg_int64(execution_id));
+
+	return row == NULL ? NULL : row_text(row, "path");
+}
+
+/* Returns the arrays that were added, in order. */
+List *
+files_read_marks(int64 id)
+{
+	List *arrays = NIL;
+	ListCell *cell;
+
+	foreach(cell, QUERY_ROWS("SELECT marks FROM batch_catalog.file_marks"
+							 " WHERE file_id = $1 ORDER BY id",
+							 arg_int64(id)))
+		arrays = lappend(arrays, DatumGetArrayTypeP(row_datum(lfirst(cell), "marks")));
+	return arrays;
+}
+
+void
+files_add_marks(int64 id, int64 *values, int count)
+{
+	QUERY_ROW("INSERT INTO batch_catalog.file_marks (file_id, marks) VALUES ($1, $2)",
+			  arg_int64(id), arg_int64_array(values, count));
+}
+
+void
+files_clear_marks(int64 id)
+{
+	QUERY_ROW("DELETE FROM batch_catalog.file_marks WHERE file_id = $1", arg_int64(id));
+}

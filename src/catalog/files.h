@@ -1,0 +1,52 @@
+/*
+ * files.h
+ *	  The stored progress of steps through their input files.
+ */
+#ifndef BATCH_FILES_H
+#define BATCH_FILES_H
+
+#include "catalog/query.h"
+
+/* The run of a step that reads files */
+typedef struct FileOwner
+{
+	int32 job_id;
+	const char *step_name;
+	int64 run_id;
+} FileOwner;
+
+/* A row of loaded_file */
+typedef struct FileRecord
+{
+	int64 id; /* 0 until it is stored */
+	int64 run_id;
+	int64 records;
+	int64 written;
+	uint64 written_hash;
+	uint64 open_end_hash;
+	uint64 layout_hash;
+	uint64 signature;
+	bool finished;
+} FileRecord;
+
+/* What became of the run that an unfinished file belongs to */
+typedef enum FileClaim
+{
+	FILE_AVAILABLE,
+	FILE_IN_USE,
+	FILE_EMPTIED, /* a crash emptied an unlogged table that it wrote */
+} FileClaim;
+
+extern FileRecord files_find(const FileOwner *owner, const char *path, bool of_any_run);
+extern FileClaim files_claim(const FileRecord *file);
+extern List *files_unfinished(const FileOwner *owner);
+extern void files_save(const FileOwner *owner, const char *path, FileRecord *file);
+extern void files_set_signature(int64 id, uint64 signature);
+extern bool files_forget(int32 job_id, const char *path);
+extern char *files_left_out_by(int64 execution_id);
+
+extern List *files_read_marks(int64 id);
+extern void files_add_marks(int64 id, int64 *values, int count);
+extern void files_clear_marks(int64 id);
+
+#endif

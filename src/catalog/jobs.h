@@ -1,0 +1,47 @@
+/*
+ * jobs.h
+ *	  Stored definitions, and who may use them.
+ */
+#ifndef BATCH_JOBS_H
+#define BATCH_JOBS_H
+
+#include "catalog/query.h"
+
+typedef struct Job
+{
+	int32 id;
+	char *name;
+	Oid owner;
+	bool is_one_liner;
+	bool restartable;
+	char *parameters; /* a column list, or NULL */
+	List *settings;	  /* the creator's environment first */
+	List *steps;	  /* of StoredStep, in order */
+} Job;
+
+typedef struct StoredStep
+{
+	char *name;
+	char *kind;
+	Jsonb *definition;
+} StoredStep;
+
+typedef enum JobLock
+{
+	JOB_UNLOCKED,
+	JOB_LOCKED, /* against launches and changes, until commit */
+} JobLock;
+
+extern int32 jobs_find(const char *name, JobLock lock, bool missing_ok);
+extern void jobs_require_rights(Oid owner, const char *name);
+extern void jobs_lock(int32 id);
+extern Job *jobs_get(int32 id);
+extern void jobs_require_steps(const Job *job);
+
+extern bool jobs_store(int32 existing_id, Oid owner, Jsonb *arguments);
+extern void jobs_add_step(const Job *job, const StoredStep *step);
+extern void jobs_drop(int32 id);
+extern void jobs_define_load(const char *target, const char *table_name, Jsonb *arguments,
+							 Jsonb **job, Jsonb **step);
+
+#endif

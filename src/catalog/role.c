@@ -1,0 +1,86 @@
+/*
+ * role.c
+ *	  The only code that changes the current user.
+ *
+ * It becomes the extension's owner to reach the tables, and a job's owner to
+ * evaluate what that role wrote, which must not run with the rights of a more
+ * privileged caller.  Workers never need the second: they connect as the owner.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/syscache.h"
+
+#include "catalog/role.h"
+
+/*
+ * Becomes the role until role_restore(), or until the transaction or
+ * subtransaction aborts.  Nothing that runs meanwhile can change the role, or
+ * leave behind a setting, a temporary object or a deferred trigger.
+ */
+SavedRole
+role_assume(Oid role, List *settings)
+{
+	SavedRole saved;
+
+	GetUserIdAndSecContext(&saved.user, &saved.security_context);
+	SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_RESTRICTED_OPERATION);
+	saved.guc_level = NewGUCNestLevel();
+	role_apply_settings(settings, GUC_ACTION_SAVE);
+	return saved;
+}
+
+void
+role_restore(SavedRole saved)
+{
+	AtEOXact_GUC(false, saved.guc_level);
+	SetUserIdAndSecContext(saved.user, saved.security_context);
+}
+
+/* Applies strings of the form name=value, with the current user's rights. */
+void
+role_apply_settings(List *settings, GucAction action)
+{
+	ListCell *cell;
+
+	foreach(cell, settings)
+	{
+		const char *setting = lfirst(cell);
+		const char *equals = strchr(setting, '=');
+		char *name;
+
+		if (equals == NULL)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid setting \"%s\"", setting),
+					errhint("Write it as name=value, such as work_mem=256MB."));
+		name = pnstrdup(setting, equals - setting);
+		(void) set_config_option(name, equals + 1, superuser() ? PGC_SUSET : PGC_USERSET,
+								 PGC_S_SESSION, action, true, 0, false);
+		pfree(name);
+	}
+}
+
+/* A worker connects as the job's owner, which takes LOGIN. */
+void
+role_require_login(Oid role, const char *job)
+{
+	HeapTuple tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
+	Form_pg_authid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the owner of job \"%s\" has been dropped", job),
+				errhint("Drop the job, and define it again as another role."));
+	owner = (Form_pg_authid) GETSTRUCT(tuple);
+	if (!owner->rolcanlogin)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("role \"%s\" cannot run job \"%s\"", NameStr(owner->rolname), job),
+				errdetail("A job's owner needs the LOGIN attribute."));
+	ReleaseSysCache(tuple);
+}

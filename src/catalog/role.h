@@ -1,0 +1,23 @@
+/*
+ * role.h
+ *	  Acting as another role, and under other settings.
+ */
+#ifndef BATCH_ROLE_H
+#define BATCH_ROLE_H
+
+#include "nodes/pg_list.h"
+#include "utils/guc.h"
+
+typedef struct SavedRole
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} SavedRole;
+
+extern SavedRole role_assume(Oid role, List *settings);
+extern void role_restore(SavedRole saved);
+extern void role_apply_settings(List *settings, GucAction action);
+extern void role_require_login(Oid role, const char *job);
+
+#endif

@@ -1,0 +1,280 @@
+/*
+ * isolate.c
+ *	  Settles a chunk's records in order, with the result of trying each alone.
+ *
+ * An item gets a fault in one way only: it fails when it is run alone, after all
+ * the items before it and none after.  Everything else here is about running the
+ * other items in ranges as long as possible, and only once.
+ *
+ * A window of records is tried in one subtransaction.  Within it, each suspect
+ * runs alone in a nested one, between the runs of items that are thought good.
+ * If one of those fails after all, the window is rolled back, and we learn from
+ * it: first by screening the rest of the chunk, then by suspecting the item that
+ * was being worked on, and failing that by halving the run.
+ */
+#include "postgres.h"
+
+#include "storage/proc.h"
+
+#include "engine/isolate.h"
+#include "exec/subxact.h"
+
+/*
+ * More released subtransactions than a PGPROC can list would slow down every
+ * snapshot in the cluster.  The chunk ends first; some are left for its triggers.
+ */
+#define MAX_RELEASED (PGPROC_MAX_CACHED_SUBXIDS - 8)
+
+/* Screening costs far less than one failed try, so it is kept up for a while. */
+#define CHUNKS_TO_SCREEN 8
+
+/* What a subtransaction that rolls back takes with it */
+typedef struct Progress
+{
+	Settled settled;
+	int released;
+} Progress;
+
+typedef struct Isolation
+{
+	Pipeline *pipeline;
+	const FaultPolicy *policy;
+	IsolationMemory *memory;
+	Chunk *chunk;
+	int end;
+	int64 skips_before;
+	Progress progress;
+
+	bool *suspects; /* NULL until the chunk has been screened */
+	int window_end;
+	int failed_end; /* an item before this is known to fail */
+	int last_surprise;
+	bool tried_culprit; /* since the last success */
+
+	/* The items being run, if they are thought good; else run_end is 0 */
+	int run_first;
+	int run_end;
+} Isolation;
+
+static bool
+is_suspect(const Isolation *isolation, int index)
+{
+	return isolation->suspects != NULL && isolation->suspects[index];
+}
+
+static bool
+may_go_on(const Isolation *isolation, int end)
+{
+	const Progress *progress = &isolation->progress;
+
+	return progress->settled.count < end && progress->settled.refusal == NULL &&
+		   progress->released < MAX_RELEASED &&
+		   progress->settled.tally.skips - isolation->skips_before < CHUNK_MAX_FAULTS;
+}
+
+/* Moves on over records whose fate is known, as far as the skip limits allow. */
+static void
+admit(Isolation *isolation, int end)
+{
+	Settled *settled = &isolation->progress.settled;
+	MemoryContext caller = MemoryContextSwitchTo(isolation->chunk->context);
+
+	settled->count = policy_admit(isolation->policy, &settled->tally, isolation->chunk->faults,
+								  settled->count, end, &settled->refusal);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+run_alone(void *argument)
+{
+	Isolation *isolation = argument;
+	Settled *settled = &isolation->progress.settled;
+
+	pipeline_run(isolation->pipeline, isolation->chunk, settled->count, settled->count + 1,
+				 &settled->items);
+}
+
+static void
+settle_suspect(Isolation *isolation)
+{
+	Progress *progress = &isolation->progress;
+	Progress before = *progress;
+	int index = progress->settled.count;
+	MemoryContext caller;
+	ErrorData *error;
+
+	/* Even a good item may be refused, and must not be written then. */
+	admit(isolation, index + 1);
+	if (progress->settled.refusal != NULL)
+		return;
+	*progress = before;
+
+	caller = MemoryContextSwitchTo(isolation->chunk->context);
+	error = subxact_try(run_alone, isolation, SUBXACT_KEEP);
+	if (error == NULL)
+		progress->released++;
+	else if (policy_blames_item(isolation->policy, error))
+	{
+		isolation->chunk->faults[index] = fault_create(isolation->pipeline->phase, error);
+		isolation->memory->screened_chunks = CHUNKS_TO_SCREEN;
+	}
+	else
+		ReThrowError(error);
+	MemoryContextSwitchTo(caller);
+	admit(isolation, index + 1);
+}
+
+/* Returns the end of the run that starts here: the next suspect, or too many faults. */
+static int
+end_of_run(const Isolation *isolation)
+{
+	const Settled *settled = &isolation->progress.settled;
+	int64 skips = settled->tally.skips - isolation->skips_before;
+	int end = settled->count;
+
+	while (end < isolation->window_end && !is_suspect(isolation, end) && skips < CHUNK_MAX_FAULTS)
+		skips += isolation->chunk->faults[end++] != NULL;
+	return end;
+}
+
+static void
+run_window(void *argument)
+{
+	Isolation *isolation = argument;
+	Settled *settled = &isolation->progress.settled;
+
+	while (may_go_on(isolation, isolation->window_end))
+	{
+		if (is_suspect(isolation, settled->count))
+		{
+			settle_suspect(isolation);
+			continue;
+		}
+		isolation->run_first = settled->count;
+		admit(isolation, end_of_run(isolation));
+		isolation->run_end = settled->count;
+		pipeline_run(isolation->pipeline, isolation->chunk, isolation->run_first,
+					 isolation->run_end, &settled->items);
+		isolation->run_end = 0;
+	}
+}
+
+/* Returns true if that has found a suspect among the given items. */
+static bool
+screen(Isolation *isolation, int first, int end)
+{
+	isolation->suspects = palloc0(isolation->end);
+	pipeline_screen(isolation->pipeline, isolation->chunk, isolation->progress.settled.count,
+					isolation->end, isolation->suspects);
+	return memchr(isolation->suspects + first, true, end - first) != NULL;
+}
+
+/* Adds a suspect or shrinks the window, so the same failure cannot come again. */
+static void
+learn_from_failure(Isolation *isolation)
+{
+	int start = isolation->progress.settled.count;
+	int first = isolation->run_first;
+	int end = isolation->run_end;
+	int culprit = end - first == 1 ? first : pipeline_culprit(isolation->pipeline);
+
+	if (isolation->suspects == NULL && screen(isolation, first, end))
+		return;
+	if (culprit >= first && culprit < end && isolation->chunk->faults[culprit] == NULL &&
+		(end - first == 1 || !isolation->tried_culprit))
+	{
+		isolation->suspects[culprit] = true;
+		isolation->tried_culprit = true;
+		isolation->failed_end = culprit + 1;
+		isolation->window_end = culprit + 1;
+
+		/* Errors that no screening sees tend to keep their distance. */
+		isolation->memory->window = Max(culprit - isolation->last_surprise, 1);
+		isolation->last_surprise = culprit;
+	}
+	else
+	{
+		isolation->failed_end = end;
+		isolation->window_end = Max(first + (end - first) / 2, start + 1);
+	}
+}
+
+static void
+choose_next_window(Isolation *isolation)
+{
+	int start = isolation->progress.settled.count;
+	int window = isolation->memory->window;
+
+	if (start < isolation->failed_end)
+		window = Max((isolation->failed_end - start) / 2, 1);
+	isolation->window_end = window > 0 && window < isolation->end - start ? start + window :
+																			isolation->end;
+}
+
+static void
+try_window(Isolation *isolation)
+{
+	Progress before = isolation->progress;
+	IsolationMemory *memory = isolation->memory;
+	ErrorData *error;
+
+	isolation->run_end = 0;
+	isolation->progress.released++;
+	error = subxact_try(run_window, isolation, SUBXACT_KEEP);
+	if (error == NULL)
+	{
+		if (before.settled.count >= isolation->failed_end)
+			memory->window = memory->window < PG_INT32_MAX / 2 ? memory->window * 2 : 0;
+		isolation->tried_culprit = false;
+		choose_next_window(isolation);
+		return;
+	}
+	if (isolation->run_end == 0 || !policy_blames_item(isolation->policy, error))
+		ReThrowError(error);
+
+	/* The verdicts on the window's suspects rested on rows that are gone. */
+	for (int i = before.settled.count; i < isolation->run_first; i++)
+	{
+		if (is_suspect(isolation, i))
+			isolation->chunk->faults[i] = NULL;
+	}
+	isolation->progress = before;
+	learn_from_failure(isolation);
+}
+
+/*
+ * Settles at least one of the chunk's records before the end, or gives a refusal.
+ * An error that is no item's fault is raised.  The current memory context must be
+ * the chunk's.
+ */
+Settled
+isolate_chunk(Pipeline *pipeline, const FaultPolicy *policy, IsolationMemory *memory, Chunk *chunk,
+			  int end, SkipTally tally)
+{
+	Isolation isolation = {pipeline, policy, memory, chunk, end, tally.skips, {{.tally = tally}}};
+
+	if (memory->screened_chunks > 0 && end > 1)
+	{
+		memory->screened_chunks--;
+		(void) screen(&isolation, 0, 0);
+	}
+	choose_next_window(&isolation);
+	while (may_go_on(&isolation, end))
+	{
+		int next = isolation.progress.settled.count;
+
+		/* A window around suspects that all fail would be released for nothing. */
+		if (is_suspect(&isolation, next) || chunk->faults[next] != NULL)
+		{
+			if (is_suspect(&isolation, next))
+				settle_suspect(&isolation);
+			else
+				admit(&isolation, next + 1);
+			if (next + 1 >= isolation.window_end)
+				choose_next_window(&isolation);
+		}
+		else
+			try_window(&isolation);
+	}
+	return isolation.progress.settled;
+}

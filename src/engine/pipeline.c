@@ -1,0 +1,152 @@
+/*
+ * pipeline.c
+ *	  Processes and writes items, for real or as a rehearsal.
+ *
+ * Nothing here decides what an error means; isolate.c does.
+ */
+#include "postgres.h"
+
+#include "commands/trigger.h"
+#include "utils/timestamp.h"
+
+#include "engine/pipeline.h"
+#include "exec/subxact.h"
+
+/*
+ * Fires the deferred triggers now, so that their error belongs to these items.
+ * Checking them in a savepoint that is rolled back would fire the earlier ones
+ * again each time.  The mode outlives the subtransaction, hence the second call.
+ */
+static void
+force_deferred_constraints(void)
+{
+	ConstraintsSetStmt set = {.type = T_ConstraintsSetStmt, .deferred = false};
+
+	AfterTriggerSetState(&set);
+	set.deferred = true;
+	AfterTriggerSetState(&set);
+}
+
+static ItemRange *
+processed_rows(Pipeline *pipeline)
+{
+	if (pipeline->processor == NULL)
+		return &pipeline->input;
+	pipeline->output = (ItemRange){&pipeline->processor->output, NULL, 0,
+								   pipeline->processor->output.count, -1};
+	return &pipeline->output;
+}
+
+/* Adds to the counts, unless it raises an error. */
+void
+pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCounts *counts)
+{
+	ItemRange *rows;
+	int items;
+	int64 written = 0;
+
+	pipeline->input = (ItemRange){&chunk->items, chunk->faults, first, end, -1};
+	items = range_count(&pipeline->input);
+	if (items == 0)
+		return;
+
+	if (pipeline->processor != NULL)
+	{
+		TimestampTz start = GetCurrentTimestamp();
+
+		pipeline->phase = PHASE_PROCESS;
+		processor_clear(pipeline->processor);
+		processor_run(pipeline->processor, &pipeline->input);
+		pipeline->process_usecs += GetCurrentTimestamp() - start;
+	}
+
+	pipeline->phase = PHASE_WRITE;
+	rows = processed_rows(pipeline);
+	if (rows->first < rows->end)
+		written = pipeline->writer->write(pipeline->writer, rows);
+	if (pipeline->forces_deferred)
+		force_deferred_constraints();
+
+	counts->written += written;
+	counts->filtered += Max(items - written, 0);
+}
+
+/* After an error, returns the item that probably caused it, or -1. */
+int
+pipeline_culprit(const Pipeline *pipeline)
+{
+	if (pipeline->processor == NULL || pipeline->phase == PHASE_PROCESS)
+		return pipeline->input.current;
+	return pipeline->output.current < 0 ? -1 :
+										  pipeline->processor->parents[pipeline->output.current];
+}
+
+static void
+process_input(void *argument)
+{
+	Pipeline *pipeline = argument;
+
+	processor_run(pipeline->processor, &pipeline->input);
+}
+
+/*
+ * Collects the processor's rows, and goes on after each item that it fails on.
+ * The stride follows the distance between errors, so that each new start gets a
+ * plan for about as many items as it will see.
+ */
+static void
+rehearse_processor(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *suspects)
+{
+	Processor *processor = pipeline->processor;
+	int stride = end - first;
+
+	processor_clear(processor);
+	for (int errors = 0; first < end && errors < CHUNK_MAX_FAULTS;)
+	{
+		int culprit;
+
+		pipeline->input = (ItemRange){&chunk->items, chunk->faults, first,
+									  first + Min(stride, end - first), -1};
+		if (subxact_try(process_input, pipeline, SUBXACT_DISCARD) == NULL)
+		{
+			first = pipeline->input.end;
+			stride = 2 * Min(stride, end);
+			continue;
+		}
+		culprit = pipeline->input.current;
+		if (culprit < 0)
+			break;
+		while (processor->output.count > 0 &&
+			   processor->parents[processor->output.count - 1] == culprit)
+			processor->output.count--;
+		suspects[culprit] = true;
+		stride = 4 * (culprit + 1 - first);
+		first = culprit + 1;
+		errors++;
+	}
+}
+
+/* Marks the items that would probably fail, and leaves no trace in the database. */
+void
+pipeline_screen(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *suspects)
+{
+	Processor *processor = pipeline->processor;
+	ItemRange *rows;
+	bool *suspect_rows = suspects;
+
+	pipeline->input = (ItemRange){&chunk->items, chunk->faults, first, end, -1};
+	if (processor != NULL)
+	{
+		rehearse_processor(pipeline, chunk, first, end, suspects);
+		suspect_rows = palloc0(processor->output.count);
+	}
+	rows = processed_rows(pipeline);
+	if (rows->first < rows->end)
+		pipeline->writer->screen(pipeline->writer, rows, suspect_rows);
+
+	for (int i = 0; processor != NULL && i < processor->output.count; i++)
+	{
+		if (suspect_rows[i] && processor->parents[i] >= 0)
+			suspects[processor->parents[i]] = true;
+	}
+}

@@ -1,0 +1,35 @@
+/*
+ * pipeline.h
+ *	  Takes a range of a chunk's items through the processor and the writer.
+ */
+#ifndef BATCH_PIPELINE_H
+#define BATCH_PIPELINE_H
+
+#include "engine/processor.h"
+#include "write/writer.h"
+
+typedef struct PipelineCounts
+{
+	int64 written;
+	int64 filtered;
+} PipelineCounts;
+
+typedef struct Pipeline
+{
+	Processor *processor; /* or NULL */
+	Writer *writer;
+	bool forces_deferred; /* checks deferred constraints after each run */
+	int64 process_usecs;  /* a running total */
+
+	/* Of the last run, which may have ended in an error */
+	Phase phase;
+	ItemRange input;
+	ItemRange output;
+} Pipeline;
+
+extern void pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end,
+						 PipelineCounts *counts);
+extern int pipeline_culprit(const Pipeline *pipeline);
+extern void pipeline_screen(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *suspects);
+
+#endif

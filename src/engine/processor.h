@@ -1,0 +1,34 @@
+/*
+ * processor.h
+ *	  A step's processor, of either kind, as a SELECT over items.
+ */
+#ifndef BATCH_PROCESSOR_H
+#define BATCH_PROCESSOR_H
+
+#include "exec/statement.h"
+
+typedef struct Processor
+{
+	/* Of the last run */
+	Items output;
+	int *parents; /* for each row, the item that it probably came from */
+
+	/* Set by processor_prepare() */
+	TupleDesc desc;
+	Bitmapset *untyped; /* columns that are bare literals */
+
+	/* Private */
+	const Bindings *bindings;
+	List *function; /* its name, if it is one */
+	Statement *select;
+	ItemRange *input;
+	MemoryContext shape_context;
+} Processor;
+
+extern Processor *processor_create(const char *text, const Bindings *bindings);
+extern void processor_check_parameter_names(const Processor *processor);
+extern void processor_prepare(Processor *processor, TupleDesc items, bool across_items);
+extern void processor_clear(Processor *processor);
+extern void processor_run(Processor *processor, ItemRange *input);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * session.c
+ *	  Gives each step the same start, whichever steps ran before it.
+ *
+ * A restart begins a step in a new process.  If the step could see what an
+ * earlier one had left in the session, a crash would change its result.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/prepare.h"
+#include "commands/sequence.h"
+#include "mb/pg_wchar.h"
+#include "storage/lock.h"
+#include "utils/portal.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/role.h"
+#include "engine/session.h"
+
+const Execution *session_execution;
+
+/* As DISCARD ALL, but for the plans.  It takes a transaction, and lasts if that commits. */
+void
+session_reset(List *settings)
+{
+	PortalHashTableDeleteAll();
+	SetPGVariable("session_authorization", NIL, false);
+	ResetAllOptions();
+	SetConfigOption("role", "none", PGC_USERSET, PGC_S_SESSION);
+	DropAllPreparedStatements();
+	LockReleaseAll(USER_LOCKMETHOD, true);
+	ResetSequenceCaches();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	ResetTempTableNamespace();
+	PopActiveSnapshot();
+
+	role_apply_settings(settings, GUC_ACTION_SET);
+
+	/* Notices are converted for the real client when they are raised again. */
+	SetConfigOption("client_encoding", GetDatabaseEncodingName(), PGC_USERSET, PGC_S_SESSION);
+
+	/* attempt_wrote_unlogged() depends on it. */
+	SetConfigOption("track_counts", "on", PGC_SUSET, PGC_S_SESSION);
+}

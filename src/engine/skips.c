@@ -1,0 +1,143 @@
+/*
+ * skips.c
+ *	  Describes faulty records for the people who must mend them.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "engine/skips.h"
+
+/* A longer record is cut in raw, and gets no item. */
+#define MAX_RAW_LENGTH 65536
+
+/* An error message may quote the whole of a huge value. */
+#define MAX_MESSAGE_LENGTH 8192
+
+/* Bytes that text cannot hold, and all but ASCII in another encoding, become \xNN. */
+static char *
+storable_text(const char *bytes, int length, int encoding)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	while (length > 0)
+	{
+		int valid = 0;
+
+		if (encoding == GetDatabaseEncoding())
+			valid = pg_encoding_verifymbstr(encoding, bytes, length);
+		while (valid < length && bytes[valid] != '\0' && !IS_HIGHBIT_SET(bytes[valid]))
+			valid++;
+		appendBinaryStringInfo(&text, bytes, valid);
+		if (valid < length)
+			appendStringInfo(&text, "\\x%02x", (unsigned char) bytes[valid++]);
+		bytes += valid;
+		length -= valid;
+	}
+	return text.data;
+}
+
+static char *
+shorten(char *text)
+{
+	if (text == NULL || strnlen(text, MAX_MESSAGE_LENGTH + 1) <= MAX_MESSAGE_LENGTH)
+		return text;
+	return psprintf("%.*s...", pg_mbcliplen(text, MAX_MESSAGE_LENGTH + 1, MAX_MESSAGE_LENGTH),
+					text);
+}
+
+/* Needs a snapshot, as the item's output functions are the user's. */
+static SkippedItem *
+describe(Chunk *chunk, int index)
+{
+	Fault *fault = chunk->faults[index];
+	const Origin *origin = &chunk->origins[index];
+	SkippedItem *item = palloc(sizeof(SkippedItem));
+	bool is_cut = origin->length > MAX_RAW_LENGTH;
+
+	fault->error->message = shorten(fault->error->message);
+	fault->error->detail = shorten(fault->error->detail);
+	*item = (SkippedItem){
+		.phase = fault->phase,
+		.source = chunk->source,
+		.line = origin->line,
+		.raw = storable_text(chunk->raw + origin->offset, (int) Min(origin->length, MAX_RAW_LENGTH),
+							 chunk->raw_encoding),
+		.raw_is_cut = is_cut,
+		.item = fault->phase == PHASE_READ || is_cut ? fault->item :
+													   items_to_json(&chunk->items, index),
+		.column = fault->column,
+		.error = fault->error,
+	};
+	return item;
+}
+
+/* Stores and counts the faults among the chunk's first records. */
+void
+skips_store(StepRun *run, Chunk *chunk, int count)
+{
+	SkippedItem *items[CHUNK_MAX_FAULTS];
+	int indexes[CHUNK_MAX_FAULTS];
+	int skipped = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (chunk->faults[i] == NULL)
+			continue;
+		if (skipped == CHUNK_MAX_FAULTS)
+			elog(ERROR, "too many faults in a chunk");
+		indexes[skipped++] = i;
+		run->record.skip_count[chunk->faults[i]->phase]++;
+	}
+	if (skipped == 0)
+		return;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	for (int i = 0; i < skipped; i++)
+		items[i] = describe(chunk, indexes[i]);
+	PopActiveSnapshot();
+	steps_store_skipped(run->record.id, items, skipped, false);
+	for (int i = 0; i < skipped; i++)
+		chunk->faults[indexes[i]]->skipped_item_id = items[i]->id;
+}
+
+static char *
+join_lines(const char *first, const char *second)
+{
+	return first == NULL ? pstrdup(second) : psprintf("%s\n%s", first, second);
+}
+
+/*
+ * Raises the error of the record at the index, with its place and the reason that
+ * it was not skipped.  If that record has no fault, the reason is all there is.
+ */
+void
+skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal)
+{
+	Fault *fault = index < chunk->items.count ? chunk->faults[index] : NULL;
+	ErrorData error;
+	char *place;
+
+	if (fault == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("too many records have been skipped"),
+				errdetail_internal("%s", refusal));
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	run->fatal_item = describe(chunk, index);
+	PopActiveSnapshot();
+
+	place = psprintf("file \"%s\", line %lld", chunk->source,
+					 (long long) chunk->origins[index].line);
+	if (fault->column != NULL)
+		place = psprintf("%s, column \"%s\"", place, fault->column);
+	error = *fault->error;
+	error.detail = join_lines(error.detail, refusal);
+	error.context = join_lines(error.context, place);
+	ThrowErrorData(&error);
+	pg_unreachable();
+}

@@ -1,0 +1,21 @@
+/*
+ * step_kinds.h
+ *	  The kinds of step, and the check of a definition.
+ */
+#ifndef BATCH_STEP_KINDS_H
+#define BATCH_STEP_KINDS_H
+
+#include "engine/step.h"
+
+#define STEP_KIND_CHUNK "chunk"
+#define STEP_KIND_TASKLET "tasklet"
+
+/* These check syntax and options.  A body lives as long as the current context. */
+extern StepBody *chunk_step_create(Jsonb *definition, const Bindings *bindings);
+extern StepBody *tasklet_create(Jsonb *definition, const Bindings *bindings);
+extern StepBody *step_kinds_create(const StoredStep *step, const Bindings *bindings);
+
+extern List *step_kinds_settings(const Job *job, const StoredStep *step);
+extern void step_kinds_check(const Job *job, const StoredStep *step);
+
+#endif

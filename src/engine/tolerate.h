@@ -1,0 +1,10 @@
+/*
+ * tolerate.h
+ *	  Checks a definition whose tables and functions may not exist yet.
+ */
+#ifndef BATCH_TOLERATE_H
+#define BATCH_TOLERATE_H
+
+extern bool tolerate_missing(void (*check)(void *), void *argument, bool columns_too);
+
+#endif

@@ -1,0 +1,134 @@
+/*
+ * chunk.h
+ *	  Items, and the chunk that holds them on their way through a step.
+ */
+#ifndef BATCH_CHUNK_H
+#define BATCH_CHUNK_H
+
+#include "access/tupdesc.h"
+
+#include "catalog/steps.h"
+#include "value/arena.h"
+
+/* Rows of Datums, one after the other */
+typedef struct Items
+{
+	TupleDesc desc;
+	int count;
+	int capacity;
+	Datum *values;
+	bool *nulls;
+	Arena arena; /* for the values passed by reference */
+} Items;
+
+/* Why a record is not written */
+typedef struct Fault
+{
+	Phase phase;
+	ErrorData *error;
+	bool failed_check; /* a check was false, which is no error */
+	const char *column;
+	Jsonb *item; /* the fields of a record that was not converted */
+	int64 skipped_item_id;
+} Fault;
+
+/* The items that a statement sees as the relation "items" */
+typedef struct ItemRange
+{
+	const Items *items;
+	Fault **faults; /* items that have one are left out; may be NULL */
+	int first;
+	int end;
+
+	/*
+	 * The item that is being worked on, or -1.  That is exact for a plan that
+	 * streams its items, and must otherwise be taken as a hint.
+	 */
+	int current;
+} ItemRange;
+
+/* Where a record came from */
+typedef struct Origin
+{
+	int64 number; /* among the records of its source, from 0 */
+	int64 line;
+	uint32 offset; /* of its text in the chunk's raw bytes */
+	uint32 length;
+} Origin;
+
+/*
+ * Consecutive records of one source.  A record that could not be read takes a
+ * place among the items too, so that an index means the same in every array.
+ */
+typedef struct Chunk
+{
+	Items items;
+	Fault **faults;
+	Origin *origins;
+	int fault_count; /* of the reader's */
+	const char *source;
+	const char *raw;
+	int raw_encoding;
+
+	bool ends_source;
+	bool ends_input;
+	int64 source_written; /* by earlier chunks */
+	int64 source_records;
+
+	/* Earlier skips whose records the reader has found corrected or removed */
+	int64 withdrawn_skips;
+
+	MemoryContext context; /* emptied for each chunk */
+} Chunk;
+
+/* Faults take far more memory than items, so a chunk ends at this many. */
+#define CHUNK_MAX_FAULTS 1024
+
+/* A chunk ends at whichever it reaches first. */
+typedef struct ChunkLimits
+{
+	int records;
+	Size bytes;
+} ChunkLimits;
+
+extern void items_init(Items *items);
+extern void items_reset(Items *items, TupleDesc desc);
+extern void items_grow(Items *items);
+extern Jsonb *items_to_json(const Items *items, int index);
+
+extern Chunk *chunk_create(void);
+extern void chunk_reset(Chunk *chunk);
+extern void chunk_set_shape(Chunk *chunk, TupleDesc desc);
+extern void chunk_grow(Chunk *chunk);
+
+extern ErrorData *fault_error(int sqlerrcode, const char *message, const char *detail,
+							  const char *hint);
+extern Fault *fault_create(Phase phase, ErrorData *error);
+
+static inline Datum *
+items_values(const Items *items, int index)
+{
+	return items->values + (Size) index * items->desc->natts;
+}
+
+static inline bool *
+items_nulls(const Items *items, int index)
+{
+	return items->nulls + (Size) index * items->desc->natts;
+}
+
+static inline Size
+items_size(const Items *items)
+{
+	return items->arena.size + (Size) items->count * items->desc->natts * sizeof(Datum);
+}
+
+static inline bool
+range_includes(const ItemRange *range, int index)
+{
+	return range->faults == NULL || range->faults[index] == NULL;
+}
+
+extern int range_count(const ItemRange *range);
+
+#endif

@@ -1,0 +1,217 @@
+/*
+ * columns.c
+ *	  Parses a column list by letting core parse a CREATE TABLE around it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/heap.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "parser/parse_type.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "exec/columns.h"
+#include "exec/source_text.h"
+
+#define PREFIX "CREATE TABLE t ("
+
+Column *
+columns_find(List *columns, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (strcmp(((Column *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+Column *
+columns_make_text(const char *name)
+{
+	Column *column = palloc(sizeof(Column));
+
+	*column = (Column){pstrdup(name), TEXTOID, -1, DEFAULT_COLLATION_OID};
+	return column;
+}
+
+List *
+columns_of_table(Oid table)
+{
+	Relation relation = relation_open(table, AccessShareLock);
+	List *columns = NIL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		Column *column;
+
+		if (attribute->attisdropped)
+			continue;
+		column = palloc(sizeof(Column));
+		*column = (Column){
+			.name = pstrdup(NameStr(attribute->attname)),
+			.type = attribute->atttypid,
+			.typmod = attribute->atttypmod,
+			.collation = attribute->attcollation,
+			.is_generated = attribute->attgenerated != '\0',
+			.is_identity = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS,
+		};
+		columns = lappend(columns, column);
+	}
+	relation_close(relation, NoLock);
+	return columns;
+}
+
+TupleDesc
+columns_to_desc(List *columns)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns));
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		Column *column = lfirst(cell);
+		AttrNumber number = (AttrNumber) (foreach_current_index(cell) + 1);
+
+		TupleDescInitEntry(desc, number, column->name, column->type, column->typmod, 0);
+		TupleDescInitEntryCollation(desc, number, column->collation);
+	}
+	return desc;
+}
+
+/* Names the type under any domain, such that a cast to it limits no length. */
+char *
+columns_base_type_name(Oid type)
+{
+	return format_type_extended(getBaseType(type), -1,
+								FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+static void
+apply_constraint(ParseState *pstate, Column *column, Constraint *constraint, bool is_parameter)
+{
+	if (is_parameter && constraint->contype == CONSTR_DEFAULT)
+		column->default_value = cookDefault(pstate, constraint->raw_expr, column->type,
+											column->typmod, column->name, '\0');
+	else if (is_parameter && constraint->contype == CONSTR_NOTNULL)
+		column->not_null = true;
+	else if (constraint->contype != CONSTR_NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				is_parameter ? errmsg("a parameter takes only DEFAULT and NOT NULL") :
+				errmsg("a reader's column takes no constraint or default"),
+				is_parameter ? errhint("Use a domain to restrict its values.") :
+				errhint("Use the step's checks or its processor."),
+				parser_errposition(pstate, constraint->location));
+}
+
+static Column *
+analyze_column(ParseState *pstate, ColumnDef *definition, bool is_parameter)
+{
+	Column *column = palloc0(sizeof(Column));
+	ListCell *cell;
+
+	column->name = definition->colname;
+	typenameTypeIdAndMod(pstate, definition->typeName, &column->type, &column->typmod);
+	column->collation = GetColumnDefCollation(pstate, definition, column->type);
+	CheckAttributeType(column->name, column->type, column->collation, NIL, 0);
+	foreach(cell, definition->constraints)
+		apply_constraint(pstate, column, lfirst_node(Constraint, cell), is_parameter);
+	return column;
+}
+
+/* Generated columns are left out, since no writer would take them. */
+static List *
+expand_like(TableLikeClause *like)
+{
+	List *columns = columns_of_table(RangeVarGetRelid(like->relation, AccessShareLock, false));
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (((Column *) lfirst(cell))->is_generated)
+			columns = foreach_delete_current(columns, cell);
+	}
+	return columns;
+}
+
+/* The text could close the parenthesis itself, and go on. */
+static List *
+parse_elements(const char *statement)
+{
+	List *parsed = raw_parser(statement, RAW_PARSE_DEFAULT);
+	CreateStmt *create = (CreateStmt *) linitial_node(RawStmt, parsed)->stmt;
+
+	if (list_length(parsed) != 1 || !IsA(create, CreateStmt) || create->inhRelations != NIL ||
+		create->partspec != NULL || create->options != NIL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("invalid column list"));
+	return create->tableElts;
+}
+
+static List *
+parse_columns(const char *text, const char *role, bool is_parameter)
+{
+	SourceText source = {text, role, sizeof(PREFIX) - 1};
+	ParseState *pstate = make_parsestate(NULL);
+	ErrorContextCallback context;
+	List *columns = NIL;
+	ListCell *cell;
+
+	/* The line end closes a comment. */
+	pstate->p_sourcetext = psprintf(PREFIX "%s\n)", text);
+	source_text_enter(&context, &source);
+	foreach(cell, parse_elements(pstate->p_sourcetext))
+	{
+		Node *element = lfirst(cell);
+
+		if (IsA(element, ColumnDef))
+			columns = lappend(columns, analyze_column(pstate, (ColumnDef *) element, is_parameter));
+		else if (IsA(element, TableLikeClause))
+			columns = list_concat(columns, expand_like((TableLikeClause *) element));
+		else
+			ereport(ERROR,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a column list takes no table constraint"),
+					parser_errposition(pstate, ((Constraint *) element)->location));
+		if (list_length(columns) > MaxHeapAttributeNumber)
+			ereport(ERROR,
+					errcode(ERRCODE_TOO_MANY_COLUMNS),
+					errmsg("a column list can have at most %d entries", MaxHeapAttributeNumber));
+	}
+	foreach(cell, columns)
+	{
+		Column *column = lfirst(cell);
+
+		if (columns_find(columns, column->name) != column)
+			ereport(ERROR,
+					errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("name \"%s\" specified more than once", column->name));
+	}
+	source_text_leave(&context);
+	return columns;
+}
+
+List *
+columns_parse_parameters(const char *text)
+{
+	return text == NULL ? NIL : parse_columns(text, "parameters", true);
+}
+
+List *
+columns_parse_items(const char *text)
+{
+	List *columns = parse_columns(text, "columns", false);
+
+	if (columns == NIL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("columns must not be empty"));
+	return columns;
+}

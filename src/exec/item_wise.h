@@ -1,0 +1,12 @@
+/*
+ * item_wise.h
+ *	  Tells whether a query treats each item on its own.
+ */
+#ifndef BATCH_ITEM_WISE_H
+#define BATCH_ITEM_WISE_H
+
+#include "nodes/parsenodes.h"
+
+extern const char *item_wise_violation(Query *query);
+
+#endif

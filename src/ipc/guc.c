@@ -1,0 +1,74 @@
+/*
+ * guc.c
+ *	  Defines and checks the settings.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/varlena.h"
+
+#include "ipc/guc.h"
+
+/* With a chunk beside it, a record of this size still fits one allocation. */
+#define RECORD_SIZE_CEILING (256 * 1024 * 1024)
+
+int guc_max_workers = 4;
+int guc_max_record_size = 64 * 1024 * 1024;
+char *guc_read_directories;
+char *guc_write_directories;
+
+static bool
+check_directories(char **value, void **extra, GucSource source)
+{
+	List *directories;
+	ListCell *cell;
+
+	if (!SplitDirectoriesString(pstrdup(*value), ',', &directories))
+	{
+		GUC_check_errdetail("List syntax is invalid.");
+		return false;
+	}
+	foreach(cell, directories)
+	{
+		if (!is_absolute_path((char *) lfirst(cell)))
+		{
+			GUC_check_errdetail("Directory \"%s\" is not an absolute path.", (char *) lfirst(cell));
+			return false;
+		}
+	}
+	return true;
+}
+
+void
+guc_define_all(void)
+{
+	DefineCustomIntVariable("batch.max_workers",
+							"Sets the maximum number of workers that run jobs.",
+							"They count against max_worker_processes.", &guc_max_workers,
+							guc_max_workers, 0, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("batch.max_record_size",
+							"Sets the maximum size of one record of a file.", NULL,
+							&guc_max_record_size, guc_max_record_size, 1024, RECORD_SIZE_CEILING,
+							PGC_USERSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
+	DefineCustomStringVariable("batch.read_directories",
+							   "Lists directories under which jobs may read files.",
+							   "Roles with the privileges of pg_read_server_files need none.",
+							   &guc_read_directories, "", PGC_SUSET, GUC_LIST_INPUT,
+							   check_directories, NULL, NULL);
+	DefineCustomStringVariable("batch.write_directories",
+							   "Lists directories under which jobs may write files.",
+							   "Roles with the privileges of pg_write_server_files need none.",
+							   &guc_write_directories, "", PGC_SUSET, GUC_LIST_INPUT,
+							   check_directories, NULL, NULL);
+	MarkGUCPrefixReserved("batch");
+}
+
+/* The setting has passed check_directories(). */
+List *
+guc_split_directories(const char *setting)
+{
+	List *directories;
+
+	(void) SplitDirectoriesString(pstrdup(setting), ',', &directories);
+	return directories;
+}

@@ -1,0 +1,18 @@
+/*
+ * guc.h
+ *	  The server settings whose names start with "batch."
+ */
+#ifndef BATCH_GUC_H
+#define BATCH_GUC_H
+
+#include "nodes/pg_list.h"
+
+extern int guc_max_workers;
+extern int guc_max_record_size;
+extern char *guc_read_directories;
+extern char *guc_write_directories;
+
+extern void guc_define_all(void);
+extern List *guc_split_directories(const char *setting);
+
+#endif

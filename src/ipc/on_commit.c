@@ -1,0 +1,103 @@
+/*
+ * on_commit.c
+ *	  Makes launches and stops transactional.
+ *
+ * The tables hold the truth, and these signals only say when to look at them.
+ * They are sent once the commit is visible, and dropped with a subtransaction
+ * that rolls back.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "ipc/notices.h"
+#include "ipc/on_commit.h"
+#include "ipc/slots.h"
+
+typedef struct Signal
+{
+	SubTransactionId subxact;
+	int64 execution_id;
+	Oid owner; /* of a launch; InvalidOid for a stop */
+	bool immediate;
+} Signal;
+
+static List *signals; /* in TopTransactionContext */
+
+static void
+send_signals(void)
+{
+	ListCell *cell;
+
+	foreach(cell, signals)
+	{
+		Signal *pending = lfirst(cell);
+
+		if (OidIsValid(pending->owner))
+			slots_announce(pending->owner, pending->execution_id);
+		else
+		{
+			slots_signal_stop(pending->execution_id, pending->immediate);
+
+			/* If it was only queued it has ended, and the next may be due. */
+			notices_announce_end();
+			slots_announce(InvalidOid, 0);
+		}
+	}
+}
+
+static void
+at_transaction_end(XactEvent event, void *argument)
+{
+	/* Another process would commit it, and know nothing of the signals. */
+	if (event == XACT_EVENT_PRE_PREPARE && signals != NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has started or stopped a job"));
+	if (event == XACT_EVENT_COMMIT)
+		send_signals();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
+		signals = NIL;
+}
+
+/* Ids only grow, so those of its children are no lower than its own. */
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
+					  void *argument)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (signals != NIL && ((Signal *) llast(signals))->subxact >= subxact)
+		signals = list_delete_last(signals);
+}
+
+static void
+add_signal(int64 execution_id, Oid owner, bool immediate)
+{
+	static bool registered = false;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Signal *pending = palloc(sizeof(Signal));
+
+	if (!registered)
+	{
+		RegisterXactCallback(at_transaction_end, NULL);
+		RegisterSubXactCallback(at_subtransaction_end, NULL);
+		registered = true;
+	}
+	*pending = (Signal){GetCurrentSubTransactionId(), execution_id, owner, immediate};
+	signals = lappend(signals, pending);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+on_commit_launch(Oid owner, int64 execution_id)
+{
+	add_signal(execution_id, owner, false);
+}
+
+void
+on_commit_stop(int64 execution_id, bool immediate)
+{
+	add_signal(execution_id, InvalidOid, immediate);
+}

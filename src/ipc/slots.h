@@ -1,0 +1,76 @@
+/*
+ * slots.h
+ *	  Shared memory that says which workers are wanted, alive or dead.
+ */
+#ifndef BATCH_SLOTS_H
+#define BATCH_SLOTS_H
+
+#include <signal.h>
+
+#include "nodes/pg_list.h"
+
+typedef enum SlotState
+{
+	SLOT_FREE,
+	SLOT_REQUESTED, /* waits for the launcher */
+	SLOT_STARTING,	/* registered with the postmaster */
+	SLOT_RUNNING,
+	SLOT_DEAD, /* waits for someone to read its outcome */
+} SlotState;
+
+typedef enum SlotOutcome
+{
+	OUTCOME_FAILED, /* the default, until the process says better */
+	OUTCOME_TERMINATED,
+	OUTCOME_DONE,
+	OUTCOME_WORK_WAITS, /* done, and the database's queue is not empty */
+} SlotOutcome;
+
+typedef struct Slot
+{
+	SlotState state;
+	uint32 generation; /* tells a process that its slot was reused */
+	Oid database;
+	Oid role;
+	int64 execution_id; /* 0 for the dispatcher */
+	pid_t pid;
+	volatile sig_atomic_t stop_requested;
+
+	/* Written by the process itself, without the lock */
+	volatile sig_atomic_t outcome;
+	int sqlerrcode; /* of its FATAL error */
+	char message[256];
+} Slot;
+
+/* The last slot is the dispatcher's, so that workers can never crowd it out. */
+#define SLOT_COUNT (max_worker_processes + 1)
+#define DISPATCHER_SLOT max_worker_processes
+
+extern Slot *my_slot;
+
+extern void slots_preload(void);
+extern void slots_require_preloaded(void);
+
+/* For any backend */
+extern void slots_announce(Oid role, int64 execution_id);
+extern void slots_signal_stop(int64 execution_id, bool immediate);
+
+/* For a dispatcher */
+extern bool slots_request(Oid role, int64 execution_id);
+extern bool slots_is_attended(int64 execution_id);
+extern bool slots_get_dead(int index, Slot *copy);
+
+/* For a worker or a dispatcher */
+extern bool slots_attach(int index, uint32 generation);
+
+/* For the launcher */
+extern void slots_attach_launcher(void);
+extern List *slots_take_announced(bool *overflowed);
+extern bool slots_have_room(void);
+extern void slots_set_backlog(bool backlog);
+extern void slots_request_dispatcher(Oid database);
+extern Slot slots_get(int index);
+extern bool slots_change_state(int index, SlotState from, SlotState to);
+extern void slots_forget_database(Oid database);
+
+#endif

@@ -1,0 +1,305 @@
+/*
+ * decoder.c
+ *	  Converts fields to the columns' types, for any format.
+ *
+ * Most records need only direct conversions, which raise no error.  The caller
+ * tries those first, and opens a subtransaction only for a record that needs more.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "errors.h"
+#include "exec/columns.h"
+#include "exec/subxact.h"
+#include "read/decoder.h"
+#include "value/json.h"
+
+/* A longer record that cannot be converted gets no item */
+#define MAX_KEPT_RECORD 65536
+
+typedef struct DecodedColumn
+{
+	Converter *converter;
+	int field;
+	bool empty_is_null;
+} DecodedColumn;
+
+struct Decoder
+{
+	TupleDesc desc;
+	DecodedColumn *columns;
+	DateFieldOrder date_order;
+	int current; /* the column that an error belongs to */
+	uint64 invalidations;
+	MemoryContext converter_context;
+	MemoryContext scratch;
+};
+
+StaticAssertDecl(INPUT_PADDING >= CONVERT_PADDING, "conversions would read past the buffer");
+
+static uint64 invalidations = 1;
+
+static void
+count_invalidation(Datum argument, int cache, uint32 hash)
+{
+	invalidations++;
+}
+
+/* Programs that quote every field write a null as "", which these types cannot mean. */
+static bool
+has_no_empty_value(Oid type)
+{
+	char category;
+	bool preferred;
+
+	type = getBaseType(type);
+	get_type_category_preferred(type, &category, &preferred);
+	return type == UUIDOID || type == JSONOID || type == JSONBOID ||
+		   strchr((char[]){TYPCATEGORY_ARRAY, TYPCATEGORY_BOOLEAN, TYPCATEGORY_DATETIME,
+						   TYPCATEGORY_NETWORK, TYPCATEGORY_NUMERIC, TYPCATEGORY_RANGE,
+						   TYPCATEGORY_TIMESPAN, '\0'},
+				  category) != NULL;
+}
+
+static void
+create_converters(Decoder *decoder)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoder->converter_context);
+	uint64 seen = invalidations;
+
+	decoder->invalidations = 0;
+	MemoryContextReset(decoder->converter_context);
+	for (int i = 0; i < decoder->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(decoder->desc, i);
+
+		decoder->columns[i].converter = converter_create(column->atttypid, column->atttypmod,
+														 decoder->date_order);
+		decoder->columns[i].empty_is_null = has_no_empty_value(column->atttypid);
+	}
+	decoder->invalidations = seen;
+	MemoryContextSwitchTo(caller);
+}
+
+Decoder *
+decoder_create(const Layout *layout, DateFieldOrder date_order)
+{
+	static bool registered = false;
+	Decoder *decoder = palloc0(sizeof(Decoder));
+
+	if (!registered)
+		CacheRegisterSyscacheCallback(CONSTROID, count_invalidation, 0);
+	registered = true;
+
+	decoder->desc = columns_to_desc(layout->columns);
+	decoder->columns = palloc(sizeof(DecodedColumn) * decoder->desc->natts);
+	decoder->date_order = date_order;
+	decoder->converter_context = AllocSetContextCreate(CurrentMemoryContext, "batch converters",
+													   ALLOCSET_SMALL_SIZES);
+	decoder->scratch = AllocSetContextCreate(CurrentMemoryContext, "batch conversion",
+											 ALLOCSET_DEFAULT_SIZES);
+	(void) decoder_adopt(decoder, layout);
+	return decoder;
+}
+
+/*
+ * Readies the decoder for a chunk of the layout's file.  Returns false if that
+ * has other columns, and so needs another decoder.
+ */
+bool
+decoder_adopt(Decoder *decoder, const Layout *layout)
+{
+	if (list_length(layout->columns) != decoder->desc->natts)
+		return false;
+	for (int i = 0; i < decoder->desc->natts; i++)
+	{
+		if (strcmp(((Column *) list_nth(layout->columns, i))->name,
+				   NameStr(TupleDescAttr(decoder->desc, i)->attname)) != 0)
+			return false;
+	}
+	for (int i = 0; i < decoder->desc->natts; i++)
+		decoder->columns[i].field = layout->fields[i];
+
+	/* A domain may have been given its first constraint. */
+	if (decoder->invalidations != invalidations)
+		create_converters(decoder);
+	return true;
+}
+
+TupleDesc
+decoder_desc(const Decoder *decoder)
+{
+	return decoder->desc;
+}
+
+/* Returns NULL if the text is valid in the file's encoding. */
+ErrorData *
+decoder_check_encoding(const Input *input, const char *text, int length)
+{
+	int valid = pg_encoding_verifymbstr(input->encoding, text, length);
+
+	if (valid == length)
+		return NULL;
+	return fault_error(
+		ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+		psprintf("invalid byte sequence for encoding \"%s\": 0x%02x",
+				 pg_encoding_to_char(input->encoding), (unsigned char) text[valid]),
+		NULL,
+		text[valid] == '\0' ?
+			"Text cannot hold a NUL byte.  If the file is UTF-16, save it as UTF-8." :
+			"Set the reader's option \"encoding\" to the file's, such as 'WIN1252'.");
+}
+
+static bool
+needs_transcoding(const Input *input, const Record *record)
+{
+	return !record->is_ascii && input->encoding != GetDatabaseEncoding() &&
+		   GetDatabaseEncoding() != PG_SQL_ASCII;
+}
+
+static Field
+padded_field(const char *text, size_t length)
+{
+	return (Field){memcpy(palloc0(length + INPUT_PADDING), text, length), (int) length};
+}
+
+static Field
+transcode(const Input *input, Field field)
+{
+	const char *text = pg_any_to_server(field.text, field.length, input->encoding);
+
+	return text == field.text ? field : padded_field(text, strlen(text));
+}
+
+static Field
+origin_field(int field, const Input *input, const Record *record)
+{
+	const char *text = field == FIELD_FILE ? input->path : psprintf(INT64_FORMAT, record->line);
+
+	return padded_field(text, strlen(text));
+}
+
+/* For all that a direct conversion of the field itself does not cover */
+static pg_noinline Datum
+convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input,
+			   const Record *record, Field field, Arena *arena, bool *isnull)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoder->scratch);
+	Datum value = 0;
+
+	decoder->current = (int) (column - decoder->columns);
+	if (column->field < 0)
+		field = origin_field(column->field, input, record);
+	else if (field.length == 0 && column->empty_is_null)
+		field.text = NULL;
+	else if (field.text != NULL && needs_transcoding(input, record))
+		field = transcode(input, field);
+
+	*isnull = field.text == NULL;
+	if (*isnull ? column->converter->checks_null :
+				  !convert_directly(column->converter, field.text, field.length, arena, &value))
+		value = convert_by_input(column->converter, field.text, field.length, arena);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(decoder->scratch);
+	return value;
+}
+
+/*
+ * Converts a record with valid bytes into the items' next free row.  Unless it
+ * may raise errors, which takes a subtransaction and a snapshot, it returns
+ * false for a record that could raise one.
+ */
+bool
+decoder_run(Decoder *decoder, const Input *input, const Record *record, const Field *fields,
+			Items *items, bool may_raise)
+{
+	Datum *values = items_values(items, items->count);
+	bool *nulls = items_nulls(items, items->count);
+	bool direct = !needs_transcoding(input, record);
+	int count = decoder->desc->natts;
+
+	for (int i = 0; i < count; i++)
+	{
+		const DecodedColumn *column = &decoder->columns[i];
+		Field field = {0};
+
+		if (likely(column->field >= 0))
+		{
+			field = fields[column->field];
+			nulls[i] = field.text == NULL;
+			values[i] = 0;
+			if (nulls[i] ? !column->converter->checks_null :
+						   direct && convert_directly(column->converter, field.text, field.length,
+													  &items->arena, &values[i]))
+				continue;
+		}
+		if (!may_raise)
+			return false;
+		values[i] = convert_slowly(decoder, column, input, record, field, &items->arena, &nulls[i]);
+	}
+	return true;
+}
+
+/* Describes an error that decoder_run() raised.  The item holds the fields as text. */
+Fault *
+decoder_fault(const Decoder *decoder, const Input *input, const Record *record, const Field *fields,
+			  ErrorData *error)
+{
+	Fault *fault = fault_create(PHASE_READ, error);
+	JsonbParseState *item = json_begin();
+
+	fault->column = NameStr(TupleDescAttr(decoder->desc, decoder->current)->attname);
+	if (needs_transcoding(input, record) || record->length > MAX_KEPT_RECORD)
+		return fault;
+
+	for (int i = 0; i < decoder->desc->natts; i++)
+	{
+		int field = decoder->columns[i].field;
+		Field text = field >= 0 ? fields[field] : origin_field(field, input, record);
+		JsonbValue value = {.type = jbvString,
+							.val.string = {.len = text.length,
+										   .val = unconstify(char *, text.text)}};
+
+		json_add(item, NameStr(TupleDescAttr(decoder->desc, i)->attname),
+				 text.text ? &value : NULL);
+	}
+	fault->item = json_end(item);
+	return fault;
+}
+
+typedef struct Trial
+{
+	Decoder *decoder;
+	const Input *input;
+	const Field *fields;
+} Trial;
+
+static void
+try_fields(void *argument)
+{
+	Trial *trial = argument;
+	Items items;
+
+	items_init(&items);
+	items_reset(&items, trial->decoder->desc);
+	items_grow(&items);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	(void) decoder_run(trial->decoder, trial->input, &(Record){0}, trial->fields, &items, true);
+	PopActiveSnapshot();
+}
+
+/* Do these fields, whose bytes are valid, fit the columns' types? */
+bool
+decoder_accepts(Decoder *decoder, const Input *input, const Field *fields)
+{
+	ErrorData *error = subxact_try(try_fields, &(Trial){decoder, input, fields}, SUBXACT_DISCARD);
+
+	return error == NULL || error->sqlerrcode == ERRCODE_BATCH_AMBIGUOUS_VALUE;
+}

@@ -1,0 +1,24 @@
+/*
+ * decoder.h
+ *	  Turns a record's fields into an item.
+ */
+#ifndef BATCH_DECODER_H
+#define BATCH_DECODER_H
+
+#include "exec/chunk.h"
+#include "read/format.h"
+
+typedef struct Decoder Decoder;
+
+extern Decoder *decoder_create(const Layout *layout, DateFieldOrder date_order);
+extern bool decoder_adopt(Decoder *decoder, const Layout *layout);
+extern TupleDesc decoder_desc(const Decoder *decoder);
+
+extern ErrorData *decoder_check_encoding(const Input *input, const char *text, int length);
+extern bool decoder_run(Decoder *decoder, const Input *input, const Record *record,
+						const Field *fields, Items *items, bool may_raise);
+extern Fault *decoder_fault(const Decoder *decoder, const Input *input, const Record *record,
+							const Field *fields, ErrorData *error);
+extern bool decoder_accepts(Decoder *decoder, const Input *input, const Field *fields);
+
+#endif

@@ -1,0 +1,216 @@
+/*
+ * file_cursor.c
+ *	  Fills chunks from an open file.
+ *
+ * Each read starts at the committed place, whose bytes are usually still in the
+ * buffer.  So a chunk that rolled back, or was cut short, is simply read again.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "exec/subxact.h"
+#include "read/file_cursor.h"
+
+/* With a fixed chunk_size, a chunk still ends after passing over this much. */
+#define MAX_PASSED_BYTES ((Size) 4 * 1024 * 1024)
+
+typedef struct Filler
+{
+	FileCursor *cursor;
+	Decoder *decoder;
+	Chunk *chunk;
+	ChunkLimits limits;
+	FileProgress progress;
+	int64 number; /* of the next record in the file */
+	int64 wanted; /* and of the next that is to be read */
+	Size passed_bytes;
+	Record record;
+	bool is_undecoded; /* the record awaits a subtransaction */
+	bool may_raise;
+} Filler;
+
+static void
+add_record(Filler *filler, Fault *fault)
+{
+	Chunk *chunk = filler->chunk;
+	int index = chunk->items.count++;
+
+	chunk->origins[index] = (Origin){filler->number - 1, filler->record.line, filler->record.offset,
+									 filler->record.length};
+	chunk->faults[index] = fault;
+	chunk->fault_count += fault != NULL;
+	filler->is_undecoded = false;
+}
+
+static bool
+is_full(const Filler *filler, const Input *input)
+{
+	const Chunk *chunk = filler->chunk;
+
+	return chunk->items.count > 0 &&
+		   (chunk->items.count >= filler->limits.records ||
+			chunk->fault_count >= CHUNK_MAX_FAULTS || filler->passed_bytes >= MAX_PASSED_BYTES ||
+			input->position - chunk->origins[0].offset + items_size(&chunk->items) +
+					chunk->items.count * sizeof(Origin) >=
+				filler->limits.bytes);
+}
+
+/* Until the chunk has a record, there is no need ever to come back here. */
+static void
+pass_over(Filler *filler, Input *input)
+{
+	FilePlace *committed = &filler->cursor->committed;
+
+	if (filler->chunk->items.count > 0)
+	{
+		filler->passed_bytes += filler->record.length + 1;
+		return;
+	}
+	committed->mark = input_mark(input, input->position, input->line);
+	committed->number = filler->number;
+	input_release(input);
+}
+
+/* Frames the next record that is to be read.  Returns false if the chunk ends first. */
+static inline bool
+frame_next(Filler *filler, Format *format, Input *input)
+{
+	while (!is_full(filler, input))
+	{
+		FrameResult result = format->frame(format, input, &filler->record);
+
+		if (unlikely(result == FRAME_END))
+		{
+			filler->chunk->ends_source = true;
+			break;
+		}
+		if (likely(result == FRAME_RECORD) && filler->number++ == filler->wanted)
+		{
+			filler->wanted = filler->number >= filler->progress.record.records ?
+								 filler->number :
+								 file_progress_next(&filler->progress, filler->number);
+			return true;
+		}
+		pass_over(filler, input);
+	}
+	return false;
+}
+
+/* Returns false, having added the record with its fault, if it is malformed. */
+static inline bool
+split_record(Filler *filler, Format *format, Input *input)
+{
+	MemoryContext caller = MemoryContextSwitchTo(filler->chunk->context);
+	const Record *record = &filler->record;
+	ErrorData *error = record->is_ascii ?
+						   NULL :
+						   decoder_check_encoding(input, input->data + record->offset,
+												  (int) record->length);
+
+	if (unlikely(filler->chunk->items.count == filler->chunk->items.capacity))
+		chunk_grow(filler->chunk);
+	if (likely(error == NULL))
+		error = format->split(format, input, record, filler->cursor->fields);
+	if (unlikely(error != NULL))
+		add_record(filler, fault_create(PHASE_READ, error));
+	MemoryContextSwitchTo(caller);
+	return error == NULL;
+}
+
+/* Stops when the chunk is complete, or at a record that needs a subtransaction. */
+static void
+fill(Filler *filler)
+{
+	Format *format = filler->cursor->setup->format;
+	Input *input = filler->cursor->setup->input;
+
+	while (filler->is_undecoded || frame_next(filler, format, input))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!filler->is_undecoded && !split_record(filler, format, input))
+			continue;
+		filler->is_undecoded = true;
+		if (!decoder_run(filler->decoder, input, &filler->record, filler->cursor->fields,
+						 &filler->chunk->items, filler->may_raise))
+			return;
+		add_record(filler, NULL);
+	}
+}
+
+/* A domain's constraints may run queries. */
+static void
+fill_in_subtransaction(void *filler)
+{
+	PushActiveSnapshot(GetTransactionSnapshot());
+	fill(filler);
+	PopActiveSnapshot();
+}
+
+static void
+fill_past_errors(Filler *filler)
+{
+	for (fill(filler); filler->is_undecoded; fill(filler))
+	{
+		ErrorData *error;
+
+		filler->may_raise = true;
+		error = subxact_try(fill_in_subtransaction, filler, SUBXACT_DISCARD);
+		filler->may_raise = false;
+		if (error == NULL)
+			break;
+		if (!filler->is_undecoded)
+			ReThrowError(error); /* the file's fault, not a record's */
+		add_record(filler, decoder_fault(filler->decoder, filler->cursor->setup->input,
+										 &filler->record, filler->cursor->fields, error));
+	}
+}
+
+/* The current memory context must be the chunk's. */
+void
+file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits limits)
+{
+	Input *input = cursor->setup->input;
+	FilePlace *start = &cursor->committed;
+	int64 wanted = file_progress_next(&start->progress, start->number);
+	Filler filler = {cursor, decoder, chunk, limits, start->progress, start->number, wanted};
+
+	chunk->source = input->path;
+	chunk->source_records = start->progress.record.records;
+	chunk->source_written = start->progress.record.written;
+	chunk->withdrawn_skips = file_progress_withdraw_skips(&start->progress, &cursor->setup->step);
+
+	input_seek(input, start->mark);
+	input_release(input);
+	if (cursor->layout != NULL)
+	{
+		chunk_set_shape(chunk, decoder_desc(decoder));
+		fill_past_errors(&filler);
+	}
+	else
+		chunk->ends_source = true;
+	chunk->raw = input->data;
+	chunk->raw_encoding = input->encoding;
+	cursor->saved.mark = input_mark(input, input->position, input->line);
+	cursor->saved.number = filler.number;
+}
+
+void
+file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count)
+{
+	Input *input = cursor->setup->input;
+	FilePlace *saved = &cursor->saved;
+	bool last_is_open = count > 0 && input->at_end &&
+						chunk->origins[count - 1].offset + chunk->origins[count - 1].length ==
+							input->end;
+
+	if (count < chunk->items.count)
+	{
+		saved->mark = input_mark(input, chunk->origins[count].offset, chunk->origins[count].line);
+		saved->number = chunk->origins[count].number;
+	}
+	saved->progress = cursor->committed.progress;
+	saved->progress.record.finished = chunk->ends_source && count == chunk->items.count;
+	file_progress_save(&saved->progress, &cursor->setup->step, chunk, count, last_is_open);
+}

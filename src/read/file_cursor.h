@@ -1,0 +1,53 @@
+/*
+ * file_cursor.h
+ *	  One open file, read in chunks from where its stored progress ends.
+ */
+#ifndef BATCH_FILE_CURSOR_H
+#define BATCH_FILE_CURSOR_H
+
+#include "read/decoder.h"
+#include "read/file_progress.h"
+
+/* What all the files of a reader share */
+typedef struct FileSetup
+{
+	ReaderStep step;
+	Format *format;
+	Input *input;
+	WantedColumns wanted;
+	int skip_lines;
+	bool only_new;
+} FileSetup;
+
+/* A place between two records */
+typedef struct FilePlace
+{
+	InputMark mark;
+	int64 number; /* of the record after it */
+	FileProgress progress;
+} FilePlace;
+
+typedef struct FileCursor
+{
+	const FileSetup *setup;
+	Layout *layout; /* NULL if the file is blank */
+	Field *fields;
+	bool was_finished;
+	FilePlace committed;
+	FilePlace saved; /* takes effect if the chunk commits */
+} FileCursor;
+
+typedef enum FileVerdict
+{
+	FILE_TO_READ,
+	FILE_LOADED, /* by an earlier run */
+	FILE_LOADED_BY_THIS_RUN,
+	FILE_BEING_LOADED, /* by another execution */
+} FileVerdict;
+
+extern FileVerdict file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path);
+extern void file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk,
+							 ChunkLimits limits);
+extern void file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count);
+
+#endif

@@ -1,0 +1,210 @@
+/*
+ * file_open.c
+ *	  Opens a file, and decides where to start in it, if at all.
+ *
+ * This is where the rules of a restart and of only_new meet: both go on with a
+ * file only if the records that were written from it are still the same.
+ * file_cursor.c takes over from here.
+ */
+#include "postgres.h"
+
+#include <time.h>
+
+#include "miscadmin.h"
+
+#include "read/file_cursor.h"
+#include "read/hash.h"
+
+#define HINT_START_OVER \
+	"Restore the file.  Or delete the rows that came from it, and call batch.forget_file() to " \
+	"have it read from its start."
+
+/* Counts the records that a comparison reads, to know where it leaves the input. */
+typedef struct Comparison
+{
+	const FileSetup *setup;
+	int64 count;
+} Comparison;
+
+/*
+ * Spares reading a finished file again.  Nobody can set a file's ctime, but a
+ * change within the same second would not move it; so a fresh file gets none.
+ */
+static uint64
+file_signature(const struct stat *status)
+{
+	int64 facts[] = {status->st_size, status->st_mtime, status->st_ctime, (int64) status->st_ino};
+
+	return status->st_ctime < time(NULL) - 1 ? hash_more(0, facts, sizeof(facts)) : 0;
+}
+
+/* Returns false at the end of the file. */
+static bool
+next_hash(void *argument, uint64 *hash)
+{
+	Comparison *comparison = argument;
+	Format *format = comparison->setup->format;
+	Input *input = comparison->setup->input;
+	FrameResult result;
+	Record record;
+
+	do
+	{
+		input_release(input);
+		result = format->frame(format, input, &record);
+	} while (result == FRAME_BLANK);
+	if (result == FRAME_END)
+		return false;
+	*hash = hash_record_text(input->data + record.offset, record.length);
+	comparison->count++;
+	return true;
+}
+
+static void
+refuse_changed(const char *path, AlignResult result, bool header_changed)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot continue reading file \"%s\"", path),
+			header_changed ? errdetail("Its header has changed since records were written from it.") :
+			result == ALIGN_END_CHANGED ?
+			errdetail("Its last record had no line end when it was written, and has changed since.") :
+			errdetail("Records that were already written have changed."),
+			errhint(HINT_START_OVER));
+}
+
+/* Moves the cursor past what was read before, or leaves it at the start of a new file. */
+static void
+compare_with_record(FileCursor *cursor, const FileRecord *record)
+{
+	const FileSetup *setup = cursor->setup;
+	Input *input = setup->input;
+	FileProgress progress = {*record};
+	Comparison comparison = {setup};
+	bool header_changed = record->written > 0 && cursor->layout != NULL &&
+						  record->layout_hash != cursor->layout->hash;
+	AlignResult result = ALIGN_CHANGED;
+
+	if (cursor->layout == NULL && record->records == 0)
+		result = ALIGN_OK;
+	else if (cursor->layout != NULL && !header_changed)
+		result = file_progress_align(&progress, next_hash, &comparison);
+
+	if (result == ALIGN_OK)
+	{
+		cursor->committed.progress = progress;
+		cursor->was_finished = record->finished;
+		if (file_progress_next(&progress, 0) == comparison.count)
+			cursor->committed = (FilePlace){input_mark(input, input->position, input->line),
+											comparison.count, progress};
+	}
+	else if (result == ALIGN_CHANGED && record->finished &&
+			 record->run_id != setup->step.owner.run_id)
+		ereport(NOTICE,
+				errmsg("file \"%s\" has other content than when it was loaded, and counts as new",
+					   input->path));
+	else
+		refuse_changed(input->path, result, header_changed);
+}
+
+static bool
+has_more_records(FileCursor *cursor)
+{
+	Comparison comparison = {cursor->setup};
+	FileProgress progress = cursor->committed.progress;
+	int64 wanted = file_progress_next(&progress, cursor->committed.number);
+	uint64 hash;
+
+	if (cursor->layout == NULL)
+		return false;
+	input_seek(cursor->setup->input, cursor->committed.mark);
+	while (cursor->committed.number + comparison.count <= wanted)
+	{
+		if (!next_hash(&comparison, &hash))
+			return false;
+	}
+	return true;
+}
+
+static void
+header_context(void *path)
+{
+	errcontext("header of file \"%s\"", (char *) path);
+}
+
+static void
+begin_file(FileCursor *cursor)
+{
+	const FileSetup *setup = cursor->setup;
+	Input *input = setup->input;
+	ErrorContextCallback context = {error_context_stack, header_context,
+									unconstify(char *, input->path)};
+
+	input_start(input, setup->skip_lines);
+	error_context_stack = &context;
+	cursor->layout = setup->format->begin(setup->format, input, &setup->wanted);
+	error_context_stack = context.previous;
+	if (cursor->layout != NULL)
+		cursor->fields = palloc(sizeof(Field) * cursor->layout->field_count);
+	cursor->committed.mark = input_mark(input, input->position, input->line);
+}
+
+static void
+report_start(const FileCursor *cursor, bool is_adopted)
+{
+	const char *path = cursor->setup->input->path;
+	int64 records = cursor->committed.progress.record.records;
+
+	if (cursor->layout != NULL && cursor->layout->ignored != NULL)
+		ereport(WARNING,
+				errmsg("ignoring columns of file \"%s\" that the table does not have: %s", path,
+					   cursor->layout->ignored));
+	if (is_adopted && records > 0)
+		ereport(NOTICE,
+				errmsg_plural("continuing file \"%s\", of which %lld record was read before",
+							  "continuing file \"%s\", of which %lld records were read before",
+							  records, path, (long long) records));
+}
+
+/* The current memory context must last until the file is closed. */
+FileVerdict
+file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
+{
+	FileRecord record = files_find(&setup->step.owner, path, setup->only_new);
+	bool is_own = record.run_id == setup->step.owner.run_id;
+	FileVerdict loaded = is_own ? FILE_LOADED_BY_THIS_RUN : FILE_LOADED;
+	FileClaim claim = record.id != 0 && !is_own ? files_claim(&record) : FILE_AVAILABLE;
+	FileRecord *current = &cursor->committed.progress.record;
+	uint64 signature;
+
+	if (claim == FILE_IN_USE)
+		return FILE_BEING_LOADED;
+	if (claim == FILE_EMPTIED)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue reading file \"%s\"", path),
+				errdetail("A crash has emptied an unlogged table that its unfinished run wrote to."),
+				errhint("Call batch.forget_file() to have it read from its start."));
+
+	*cursor = (FileCursor){setup};
+	input_open(setup->input, path);
+	signature = file_signature(&setup->input->status);
+	if (record.finished && signature != 0 && signature == record.signature)
+		return loaded;
+
+	begin_file(cursor);
+	if (record.id != 0)
+		compare_with_record(cursor, &record);
+	if (cursor->was_finished && !file_progress_has_corrections(&cursor->committed.progress) &&
+		!has_more_records(cursor))
+	{
+		if (signature != 0)
+			files_set_signature(record.id, signature);
+		return loaded;
+	}
+
+	current->signature = signature;
+	current->layout_hash = cursor->layout != NULL ? cursor->layout->hash : 0;
+	report_start(cursor, !is_own);
+	return FILE_TO_READ;
+}

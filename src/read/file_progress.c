@@ -1,0 +1,188 @@
+/*
+ * file_progress.c
+ *	  Keeps the stored record of a file true, chunk by chunk.
+ *
+ * The record counts records, not bytes, so that it survives a correction or a
+ * change of line ends.  The written ones are summed up in one hash; the others
+ * each have a mark, by which file_align.c later finds what was corrected.
+ */
+#include "postgres.h"
+
+#include "utils/array.h"
+
+#include "read/file_progress.h"
+#include "read/hash.h"
+
+#define VALUES_PER_MARK ((int) (sizeof(Mark) / sizeof(int64)))
+#define MARKS_PER_ROW 10000
+
+/* A mark as it was logged; the position keeps the sort stable. */
+typedef struct LoggedMark
+{
+	Mark mark;
+	int64 position;
+} LoggedMark;
+
+static int
+compare_logged(const void *left, const void *right)
+{
+	const LoggedMark *a = left;
+	const LoggedMark *b = right;
+
+	if (a->mark.number != b->mark.number)
+		return a->mark.number < b->mark.number ? -1 : 1;
+	return a->position < b->position ? -1 : 1;
+}
+
+/* Returns the last mark logged for each record, in the records' order. */
+static Marks
+load_marks(int64 file_id)
+{
+	List *arrays = files_read_marks(file_id);
+	Marks marks = {0};
+	int64 count = 0;
+	LoggedMark *logged;
+	ListCell *cell;
+
+	foreach(cell, arrays)
+		count += ARR_DIMS((ArrayType *) lfirst(cell))[0] / VALUES_PER_MARK;
+	logged = palloc_extended(sizeof(LoggedMark) * count, MCXT_ALLOC_HUGE);
+	count = 0;
+	foreach(cell, arrays)
+	{
+		ArrayType *array = lfirst(cell);
+
+		for (int i = 0; i < ARR_DIMS(array)[0] / VALUES_PER_MARK; i++, count++)
+			logged[count] = (LoggedMark){((Mark *) ARR_DATA_PTR(array))[i], count};
+	}
+
+	qsort(logged, count, sizeof(LoggedMark), compare_logged);
+	for (int64 i = 0; i < count; i++)
+	{
+		if (i + 1 == count || logged[i + 1].mark.number != logged[i].mark.number)
+			marks_add(&marks, logged[i].mark);
+	}
+	pfree(logged);
+	return marks;
+}
+
+static void
+store_marks(int64 file_id, const Marks *marks)
+{
+	for (int64 i = 0; i < marks->count; i += MARKS_PER_ROW)
+		files_add_marks(file_id, (int64 *) &marks->items[i],
+						(int) Min(marks->count - i, MARKS_PER_ROW) * VALUES_PER_MARK);
+}
+
+static bool
+marks_equal(const Marks *a, const Marks *b)
+{
+	return a->count == b->count &&
+		   (a->count == 0 || memcmp(a->items, b->items, sizeof(Mark) * a->count) == 0);
+}
+
+/* Compares the file with the record and, if they agree, restates the record in its terms. */
+AlignResult
+file_progress_align(FileProgress *progress, NextHash next, void *argument)
+{
+	Marks old = load_marks(progress->record.id);
+	Alignment *alignment = palloc(sizeof(Alignment));
+	AlignResult result = file_align(&progress->record, &old, next, argument, alignment);
+	const Marks *marks = &alignment->marks;
+
+	if (result != ALIGN_OK)
+		return result;
+	progress->alignment = alignment;
+	progress->alignment_is_stored = marks_equal(&old, marks);
+	progress->record.records = alignment->records;
+	progress->ends_in_gap = marks->count > 0 &&
+							marks->items[marks->count - 1].state != MARK_WRITTEN;
+	return result;
+}
+
+/* Returns the number of the first record still to be read, from the given one on. */
+int64
+file_progress_next(FileProgress *progress, int64 number)
+{
+	for (; progress->alignment != NULL && progress->next_mark < progress->alignment->marks.count;
+		 progress->next_mark++)
+	{
+		const Mark *mark = &progress->alignment->marks.items[progress->next_mark];
+
+		if (mark->number >= number && mark->state == MARK_PENDING)
+			return mark->number;
+	}
+	return Max(number, progress->record.records);
+}
+
+bool
+file_progress_has_corrections(const FileProgress *progress)
+{
+	return progress->alignment != NULL && !progress->alignment_is_stored;
+}
+
+/* Returns how many skips the step gets back for records that have been corrected. */
+int64
+file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step)
+{
+	const Marks *marks;
+	int64 ids[1024];
+	int64 withdrawn = 0;
+
+	if (!file_progress_has_corrections(progress))
+		return 0;
+	marks = &progress->alignment->superseded;
+	for (int64 done = 0; done < marks->count;)
+	{
+		int count = 0;
+
+		while (count < (int) lengthof(ids) && done < marks->count)
+			ids[count++] = marks->items[done++].state;
+		withdrawn += steps_supersede_skipped(ids, count, step->execution_id, step->owner.run_id);
+	}
+	return withdrawn;
+}
+
+/*
+ * Adds the chunk's first records, and stores the result.  last_is_open says that
+ * the last of them ends the file with no line end.
+ */
+void
+file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *chunk, int count,
+				   bool last_is_open)
+{
+	FileRecord *record = &progress->record;
+	Marks added = {0};
+
+	for (int i = 0; i < count; i++)
+	{
+		const Origin *origin = &chunk->origins[i];
+		const Fault *fault = chunk->faults[i];
+		uint64 hash = hash_record_text(chunk->raw + origin->offset, origin->length);
+		bool is_correction = origin->number < record->records;
+
+		if (fault != NULL || is_correction || progress->ends_in_gap)
+			marks_add(&added, (Mark){origin->number, (int64) hash,
+									 fault != NULL ? fault->skipped_item_id : MARK_WRITTEN});
+		if (fault == NULL)
+		{
+			record->written++;
+			record->written_hash += hash;
+		}
+		if (!is_correction)
+		{
+			record->records++;
+			record->open_end_hash = fault == NULL && last_is_open && i == count - 1 ? hash : 0;
+			progress->ends_in_gap = fault != NULL;
+		}
+	}
+
+	files_save(&step->owner, chunk->source, record);
+	if (file_progress_has_corrections(progress))
+	{
+		files_clear_marks(record->id);
+		store_marks(record->id, &progress->alignment->marks);
+		progress->alignment_is_stored = true;
+	}
+	store_marks(record->id, &added);
+}

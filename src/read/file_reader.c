@@ -1,0 +1,295 @@
+/*
+ * file_reader.c
+ *	  Takes the files that a path names, one after the other.
+ *
+ * A chunk never spans two files.  Each file's progress is a row of its own
+ * (file_progress.c), so the step's checkpoint holds little more than the path.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/memutils.h"
+
+#include "read/file_access.h"
+#include "read/file_cursor.h"
+#include "read/file_reader.h"
+#include "read/path_template.h"
+#include "value/json.h"
+
+/* A folder may hold years of loaded files; the rest are only counted. */
+#define MAX_NAMED_FILES 10
+
+typedef struct FileReader
+{
+	Reader base;
+	const Bindings *bindings;
+	const char *template;
+	const char *columns;
+	bool missing_ok;
+	FileSetup setup;
+	MemoryContext context;
+
+	char *pattern;
+	List *paths;
+	int next_path; /* the open one, if there is one */
+	int left_out;
+	List *decoders;
+	Decoder *decoder;
+
+	MemoryContext file_context;
+	FileCursor cursor;
+	bool is_open;
+	bool has_committed; /* a chunk of the open file */
+} FileReader;
+
+const char *const file_reader_options[] = {"path",		 "columns",	   "encoding",
+										   "date_order", "skip_lines", "skip_last_lines",
+										   "if_missing", "only_new",   NULL};
+
+static List *
+expected_columns(Reader *base, List *target_columns)
+{
+	FileReader *reader = (FileReader *) base;
+	List *columns = NIL;
+	ListCell *cell;
+
+	if (reader->columns != NULL)
+		return columns_parse_items(reader->columns);
+	foreach(cell, target_columns)
+	{
+		if (!((Column *) lfirst(cell))->is_generated)
+			columns = lappend(columns, lfirst(cell));
+	}
+	return columns;
+}
+
+static bool
+has_path(const FileReader *reader, const char *path)
+{
+	ListCell *cell;
+
+	foreach(cell, reader->paths)
+	{
+		if (strcmp(lfirst(cell), path) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A half-read file that turned up under another name would be written twice. */
+static void
+require_same_source(const FileReader *reader, Jsonb *state)
+{
+	char *source = json_require_text(state, "source");
+	ListCell *cell;
+
+	if (strcmp(source, reader->pattern) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the step from another source"),
+				errdetail("It has read from \"%s\", but its reader now names \"%s\".", source,
+						  reader->pattern),
+				errhint("Restore the path, or give the instance up with batch.abandon()."));
+	foreach(cell, files_unfinished(&reader->setup.step.owner))
+	{
+		if (!has_path(reader, lfirst(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_FILE),
+					errmsg("file \"%s\" is gone, but was only partly read", (char *) lfirst(cell)),
+					errhint("Restore it, or call batch.forget_file() to go on without the rest."));
+	}
+}
+
+static void
+report_no_file(const FileReader *reader)
+{
+	ereport(reader->missing_ok ? NOTICE : ERROR,
+			reader->missing_ok ? 0 : errcode(ERRCODE_UNDEFINED_FILE),
+			file_access_has_wildcard(reader->pattern) ?
+			errmsg("no file matches \"%s\"", reader->pattern) :
+			errmsg("file \"%s\" does not exist", reader->pattern),
+			reader->missing_ok ? 0 :
+			errhint("The path is on the server's machine.  If the file may be absent, set the "
+					"reader's option \"if_missing\" to 'skip'."));
+}
+
+static void
+open_files(Reader *base, const ReaderStep *step)
+{
+	FileReader *reader = (FileReader *) base;
+
+	reader->setup.step = *step;
+	reader->setup.wanted.are_listed = reader->columns != NULL;
+	reader->setup.wanted.columns = reader->columns != NULL ? columns_parse_items(reader->columns) :
+															 step->target_columns;
+	reader->pattern = path_template_expand(reader->template, reader->bindings);
+	reader->paths = file_access_list(reader->pattern);
+	if (step->state != NULL)
+		require_same_source(reader, step->state);
+	if (reader->paths == NIL)
+		report_no_file(reader);
+}
+
+static void
+close_file(FileReader *reader)
+{
+	input_close(reader->setup.input);
+	MemoryContextReset(reader->file_context);
+	reader->is_open = reader->has_committed = false;
+}
+
+/* Returns false if no file is left to read. */
+static bool
+open_next_file(FileReader *reader)
+{
+	for (; reader->next_path < list_length(reader->paths); reader->next_path++)
+	{
+		const char *path = list_nth(reader->paths, reader->next_path);
+		MemoryContext caller = MemoryContextSwitchTo(reader->file_context);
+		FileVerdict verdict = file_cursor_open(&reader->cursor, &reader->setup, path);
+
+		MemoryContextSwitchTo(caller);
+		if (verdict == FILE_TO_READ)
+			return reader->is_open = true;
+		close_file(reader);
+		if (verdict == FILE_BEING_LOADED)
+			ereport(NOTICE, errmsg("leaving out file \"%s\", which another execution is loading", path));
+		else if (verdict == FILE_LOADED && ++reader->left_out <= MAX_NAMED_FILES)
+			ereport(NOTICE, errmsg("leaving out file \"%s\", which was already loaded", path));
+	}
+	return false;
+}
+
+/* Files with the same columns share a decoder, and so the step's plans. */
+static void
+choose_decoder(FileReader *reader)
+{
+	const Layout *layout = reader->cursor.layout;
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
+	ListCell *cell;
+
+	foreach(cell, reader->decoders)
+	{
+		if (decoder_adopt(lfirst(cell), layout))
+			break;
+	}
+	if (cell == NULL)
+	{
+		reader->decoders = lappend(reader->decoders,
+								   decoder_create(layout, reader->setup.wanted.date_order));
+		cell = list_tail(reader->decoders);
+	}
+	reader->decoder = lfirst(cell);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
+{
+	FileReader *reader = (FileReader *) base;
+
+	if (reader->is_open || open_next_file(reader))
+	{
+		if (reader->cursor.layout != NULL)
+			choose_decoder(reader);
+		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
+	}
+	chunk->ends_input = reader->next_path + chunk->ends_source == list_length(reader->paths);
+}
+
+static Jsonb *
+save_files(Reader *base, Chunk *chunk, int count)
+{
+	FileReader *reader = (FileReader *) base;
+	bool left_out_the_file = reader->left_out > 0 && !file_access_has_wildcard(reader->pattern);
+	JsonbParseState *state;
+
+	if (reader->is_open)
+		file_cursor_save(&reader->cursor, chunk, count);
+	if (chunk->ends_input && count == chunk->items.count && reader->left_out > MAX_NAMED_FILES)
+		ereport(NOTICE, errmsg("left out %d files that were already loaded", reader->left_out));
+
+	/* Until a record has been read, a restart may well have another path. */
+	if (count == 0 && !left_out_the_file)
+		return NULL;
+	state = json_begin();
+	json_add_text(state, "source", reader->pattern);
+	json_add_text(state, "left_out", left_out_the_file ? reader->pattern : NULL);
+	return json_end(state);
+}
+
+static void
+end_file_chunk(Reader *base, bool committed)
+{
+	FileReader *reader = (FileReader *) base;
+
+	if (committed && reader->is_open)
+	{
+		reader->cursor.committed = reader->cursor.saved;
+		reader->has_committed = true;
+		if (!reader->cursor.committed.progress.record.finished)
+			return;
+		reader->next_path++;
+		close_file(reader);
+	}
+	else if (!reader->has_committed)
+		close_file(reader); /* what was decided on opening held under a lock */
+}
+
+static int
+get_encoding(Jsonb *options)
+{
+	char *name = json_get_text(options, "encoding");
+	int encoding = name != NULL ? pg_char_to_encoding(name) : PG_UTF8;
+
+	/* In the others, a delimiter's byte can be part of another character. */
+	if (!PG_VALID_BE_ENCODING(encoding))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for encoding: \"%s\"", name),
+				errhint("Name an encoding that a database can have, such as UTF8, LATIN1 or WIN1252."));
+	return encoding;
+}
+
+Reader *
+file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
+{
+	static const char *const date_orders[] = {"DMY", "MDY", "YMD", NULL};
+	static const char *const if_missing[] = {"error", "skip", NULL};
+	FileReader *reader = palloc0(sizeof(FileReader));
+	FileSetup *setup = &reader->setup;
+
+	reader->base = (Reader){expected_columns, open_files, read_files, save_files, end_file_chunk};
+	reader->bindings = bindings;
+	reader->template = json_require_text(options, "path");
+	path_template_check(reader->template, bindings);
+	reader->columns = json_get_text(options, "columns");
+	reader->missing_ok = json_get_choice(options, "if_missing", if_missing, 0) == 1;
+	reader->context = CurrentMemoryContext;
+	reader->file_context = AllocSetContextCreate(CurrentMemoryContext, "batch file",
+												 ALLOCSET_DEFAULT_SIZES);
+
+	setup->format = format;
+	setup->input = input_create(get_encoding(options),
+								(int) json_get_number(options, "skip_last_lines", 0, 0, 10000));
+	setup->skip_lines = (int) json_get_number(options, "skip_lines", 0, 0, PG_INT32_MAX);
+	setup->only_new = json_get_bool(options, "only_new", false);
+	setup->wanted.date_order = DATE_ORDER_DMY +
+							   json_get_choice(options, "date_order", date_orders,
+											   DATE_ORDER_UNSTATED - DATE_ORDER_DMY);
+	return &reader->base;
+}
+
+/* Returns the columns that a file has by its own account, as a list of Column. */
+List *
+file_reader_own_columns(const char *path, Format *format)
+{
+	Input *input = input_create(PG_UTF8, 0);
+	Layout *layout;
+
+	input_open(input, path_template_expand(path, bindings_declare(NULL)));
+	input_start(input, 0);
+	layout = format->begin(format, input, &(WantedColumns){0});
+	input_close(input);
+	return layout != NULL ? layout->columns : NIL;
+}

@@ -1,0 +1,74 @@
+/*
+ * format.h
+ *	  What the file reader knows of a file format.
+ */
+#ifndef BATCH_FORMAT_H
+#define BATCH_FORMAT_H
+
+#include "nodes/pg_list.h"
+
+#include "read/input.h"
+#include "value/convert.h"
+
+typedef struct Field
+{
+	const char *text; /* NULL for a null; followed by INPUT_PADDING bytes */
+	int length;
+} Field;
+
+typedef struct Record
+{
+	uint32 offset; /* in the input's buffer */
+	uint32 length; /* without its line end */
+	int64 line;
+	bool is_ascii; /* known to hold only the bytes 1 to 127 */
+} Record;
+
+/* The columns that the step asks for, as a list of Column */
+typedef struct WantedColumns
+{
+	List *columns;	 /* NIL to take the file's own, as text */
+	bool are_listed; /* by the user, rather than taken from the target */
+	DateFieldOrder date_order;
+} WantedColumns;
+
+/* In place of a field's index */
+#define FIELD_ABSENT (-1)
+#define FIELD_FILE (-2)
+#define FIELD_LINE (-3)
+
+/* How one file's fields become items */
+typedef struct Layout
+{
+	List *columns;
+	int *fields; /* for each column */
+	int field_count;
+	uint64 hash;		 /* of all that gives the records their meaning */
+	const char *ignored; /* fields that the user should hear about, or NULL */
+} Layout;
+
+typedef enum FrameResult
+{
+	FRAME_RECORD, /* perhaps a malformed one */
+	FRAME_BLANK,  /* consumed something that is no record */
+	FRAME_END,
+} FrameResult;
+
+typedef struct Format Format;
+
+struct Format
+{
+	/*
+	 * Consumes what precedes the records.  Returns NULL if the file is blank.
+	 * The current memory context lasts until the file is closed.
+	 */
+	Layout *(*begin)(Format *format, Input *input, const WantedColumns *wanted);
+
+	/* Consumes the next record.  Allocates nothing. */
+	FrameResult (*frame)(Format *format, Input *input, Record *record);
+
+	/* Gives the fields of the record just framed, or says why it is malformed. */
+	ErrorData *(*split)(Format *format, const Input *input, const Record *record, Field *fields);
+};
+
+#endif

@@ -1,0 +1,20 @@
+/*
+ * header.h
+ *	  Matches the names in a file's header with columns.
+ */
+#ifndef BATCH_HEADER_H
+#define BATCH_HEADER_H
+
+#include "read/format.h"
+
+typedef struct HeaderMatcher HeaderMatcher;
+
+/* A header is a list of strings, in the server's encoding. */
+extern List *header_names(List *header);
+extern HeaderMatcher *header_matcher_create(List *columns);
+extern int header_match(HeaderMatcher *matcher, List *header, int *fields);
+
+extern Layout *header_layout_by_name(const WantedColumns *wanted, List *header);
+extern Layout *header_layout_by_position(const WantedColumns *wanted, int field_count);
+
+#endif

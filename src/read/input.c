@@ -1,0 +1,283 @@
+/*
+ * input.c
+ *	  Reads a file into a buffer, and keeps its first and last lines out of sight.
+ *
+ *	  data       position           end             filled
+ *	  | this chunk's records | not yet framed | skip_last_lines |
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/wait_event.h"
+
+#include "ipc/guc.h"
+#include "read/file_access.h"
+#include "read/input.h"
+
+/* Records are framed while this much is still in the processor's cache. */
+#define READ_SIZE ((uint32) 256 * 1024)
+
+#define UTF8_BOM "\xEF\xBB\xBF"
+
+/* Files that are given to us by mistake, by how they start */
+static const struct
+{
+	const char *magic;
+	const char *kind;
+	const char *hint;
+} foreign_kinds[] = {
+	{"\xFF\xFE", "UTF-16 text", "Save it with the encoding UTF-8."},
+	{"\xFE\xFF", "UTF-16 text", "Save it with the encoding UTF-8."},
+	{"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save it as CSV."},
+	{"\xD0\xCF\x11\xE0\xA1\xB1", "an Excel workbook", "Save it as CSV."},
+	{"\x1F\x8B", "compressed with gzip", "Decompress it."},
+	{"\x28\xB5\x2F\xFD", "compressed with zstd", "Decompress it."},
+	{"\xFD\x37\x7A\x58\x5A", "compressed with xz", "Decompress it."},
+	{"BZh91AY", "compressed with bzip2", "Decompress it."},
+};
+
+static void
+close_at_reset(void *input)
+{
+	input_close(input);
+}
+
+/* The buffer, and any open file, go with the current memory context. */
+Input *
+input_create(int encoding, int held_lines)
+{
+	Input *input = palloc(sizeof(Input));
+
+	*input = (Input){.data = palloc(INPUT_PADDING),
+					 .encoding = encoding,
+					 .held_lines = held_lines,
+					 .descriptor = -1,
+					 .cleanup = {close_at_reset, input}};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &input->cleanup);
+	return input;
+}
+
+void
+input_close(Input *input)
+{
+	if (input->descriptor >= 0)
+		file_access_close(input->descriptor);
+	input->descriptor = -1;
+}
+
+static void
+empty_buffer(Input *input, InputMark mark)
+{
+	input->position = input->end = input->filled = 0;
+	input->at_end = false;
+	input->base = mark.offset;
+	input->line = mark.line;
+}
+
+void
+input_open(Input *input, const char *path)
+{
+	input_close(input);
+	input->path = path;
+	input->descriptor = file_access_open(path, &input->status);
+	empty_buffer(input, (InputMark){0, 1});
+}
+
+static int
+read_at(Input *input, int64 offset, char *buffer, size_t size)
+{
+	ssize_t count;
+
+	pgstat_report_wait_start(WAIT_EVENT_COPY_FILE_READ);
+	count = pread(input->descriptor, buffer, size, (off_t) offset);
+	pgstat_report_wait_end();
+	if (count < 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", input->path));
+	return (int) count;
+}
+
+/* The end of a file that is still being written may be half a record. */
+static void
+require_unchanged(Input *input, int64 size)
+{
+	struct stat now;
+
+	if (fstat(input->descriptor, &now) != 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", input->path));
+	if (size != input->status.st_size || now.st_size != size ||
+		now.st_mtime != input->status.st_mtime)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("file \"%s\" changed while it was being read", input->path),
+				errhint("Run the job again when the file is complete."));
+}
+
+static inline bool
+is_line_end(char c)
+{
+	return c == '\n' || c == '\r';
+}
+
+/* Returns where the last lines start.  Those that hold no value do not count. */
+static uint32
+start_of_held_lines(const Input *input)
+{
+	uint32 start = input->filled;
+
+	for (int lines = 0; lines < input->held_lines && start > input->end; lines++)
+	{
+		while (start > input->end && strchr("\r\n\t ,;|\x1A", input->data[start - 1]) != NULL)
+			start--;
+		while (start > input->end && !is_line_end(input->data[start - 1]))
+			start--;
+	}
+	return start;
+}
+
+/* Makes more bytes available, or sets at_end.  Must not be called after that. */
+void
+input_fill(Input *input)
+{
+	uint32 old_end = input->end;
+
+	Assert(!input->at_end);
+	while (input->end == old_end && !input->at_end)
+	{
+		/* A long record is scanned anew after each read, so the reads double. */
+		uint32 size = Max(READ_SIZE,
+						  Min(input->filled - input->position, (uint32) guc_max_record_size / 4));
+		int count;
+
+		CHECK_FOR_INTERRUPTS();
+		input_check_record_size(input, (input->filled - input->end) / (input->held_lines + 1),
+								NULL);
+		if (input->capacity - input->filled < size)
+		{
+			if ((uint64) input->filled + size > PG_INT32_MAX)
+				ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("chunk is too large"));
+			input->capacity = Max(input->filled + size, input->capacity + input->capacity / 2);
+			input->data = repalloc_huge(input->data, (Size) input->capacity + INPUT_PADDING);
+		}
+		count = read_at(input, input->base + input->filled, input->data + input->filled, size);
+		input->filled += count;
+		if (count == 0 || input->base + input->filled >= input->status.st_size)
+		{
+			require_unchanged(input, input->base + input->filled);
+			input->at_end = true;
+		}
+		memset(input->data + input->filled, 0, INPUT_PADDING);
+		input->end = start_of_held_lines(input);
+	}
+}
+
+/* Says that the consumed bytes are no longer needed. */
+void
+input_release(Input *input)
+{
+	uint32 consumed = input->position;
+
+	/* Moving no more than is dropped keeps the cost linear. */
+	if (consumed < input->filled - consumed)
+		return;
+	memmove(input->data, input->data + consumed, input->filled - consumed);
+	input->base += consumed;
+	input->position = 0;
+	input->end -= consumed;
+	input->filled -= consumed;
+}
+
+void
+input_seek(Input *input, InputMark mark)
+{
+	if (mark.offset < input->base || mark.offset > input->base + input->end)
+		empty_buffer(input, mark);
+	input->position = (uint32) (mark.offset - input->base);
+	input->line = mark.line;
+}
+
+/* Reads from the given distance past the available bytes, without keeping anything. */
+int
+input_peek(Input *input, int64 distance, char *buffer, int size)
+{
+	CHECK_FOR_INTERRUPTS();
+	return read_at(input, input->base + input->end + distance, buffer, size);
+}
+
+void
+input_check_record_size(const Input *input, uint32 size, const char *detail)
+{
+	if (size > (uint32) guc_max_record_size)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("record is larger than batch.max_record_size (%d bytes)", guc_max_record_size),
+				detail != NULL ? errdetail_internal("%s", detail) : 0,
+				errhint("If the file is as it should be, raise that setting in the step's settings."),
+				errcontext("file \"%s\", line %lld", input->path, (long long) input->line));
+}
+
+/* Measures the line at position, without and with its line end. */
+uint32
+input_line_length(Input *input, uint32 *consumed)
+{
+	uint32 length = 0;
+	const char *line;
+	uint32 size;
+
+	for (;; input_fill(input))
+	{
+		line = input->data + input->position;
+		size = input->end - input->position;
+		while (length < size && !is_line_end(line[length]))
+			length++;
+		input_check_record_size(input, length, NULL);
+		if (length + 1 < size || input->at_end)
+			break;
+	}
+	*consumed = Min(length + 1, size);
+	if (*consumed < size && line[length] == '\r' && line[length + 1] == '\n')
+		(*consumed)++;
+	return length;
+}
+
+static bool
+starts_with(const Input *input, const char *bytes)
+{
+	return input->filled >= strlen(bytes) && memcmp(input->data, bytes, strlen(bytes)) == 0;
+}
+
+/* Reads the first bytes, and passes over a BOM and the lines to be skipped. */
+void
+input_start(Input *input, int skip_lines)
+{
+	input_fill(input);
+	for (size_t i = 0; i < lengthof(foreign_kinds); i++)
+	{
+		if (starts_with(input, foreign_kinds[i].magic))
+			ereport(ERROR,
+					errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+					errmsg("cannot read file \"%s\" because it is %s", input->path, foreign_kinds[i].kind),
+					errhint("%s", foreign_kinds[i].hint));
+	}
+	if (starts_with(input, UTF8_BOM))
+	{
+		if (input->encoding != PG_UTF8)
+			ereport(ERROR,
+					errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+					errmsg("file \"%s\" is marked as UTF8, but the reader's encoding is %s",
+						   input->path, pg_encoding_to_char(input->encoding)));
+		input->position = Min(sizeof(UTF8_BOM) - 1, input->end);
+	}
+
+	while (skip_lines-- > 0 && (input->position < input->end || !input->at_end))
+	{
+		uint32 consumed;
+
+		(void) input_line_length(input, &consumed);
+		input->position += consumed;
+		input->line++;
+		input_release(input);
+	}
+}

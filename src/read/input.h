@@ -1,0 +1,62 @@
+/*
+ * input.h
+ *	  A file's bytes, as a buffer that a format frames records in.
+ */
+#ifndef BATCH_INPUT_H
+#define BATCH_INPUT_H
+
+#include <sys/stat.h>
+
+/* The buffer is readable this far past its end, for scanning and converting. */
+#define INPUT_PADDING 64
+
+/*
+ * Offsets into data stay valid until input_release(), though data itself may
+ * move whenever the buffer is filled.
+ */
+typedef struct Input
+{
+	char *data;
+	uint32 position; /* of the first byte not yet consumed */
+	uint32 end;		 /* of the bytes that may be consumed */
+	bool at_end;	 /* nothing will follow them */
+	int64 line;		 /* the number of the line at position */
+	const char *path;
+	int encoding;
+
+	/* Private */
+	uint32 filled; /* past end by the lines that are held back */
+	uint32 capacity;
+	int64 base; /* the file offset of data[0] */
+	int held_lines;
+	int descriptor;
+	struct stat status; /* when it was opened */
+	MemoryContextCallback cleanup;
+} Input;
+
+/* A place in the file, which outlasts the buffer's contents */
+typedef struct InputMark
+{
+	int64 offset;
+	int64 line;
+} InputMark;
+
+extern Input *input_create(int encoding, int held_lines);
+extern void input_open(Input *input, const char *path);
+extern void input_start(Input *input, int skip_lines);
+extern void input_close(Input *input);
+
+extern void input_fill(Input *input);
+extern void input_release(Input *input);
+extern void input_seek(Input *input, InputMark mark);
+extern int input_peek(Input *input, int64 distance, char *buffer, int size);
+extern uint32 input_line_length(Input *input, uint32 *consumed);
+extern void input_check_record_size(const Input *input, uint32 size, const char *detail);
+
+static inline InputMark
+input_mark(const Input *input, uint32 position, int64 line)
+{
+	return (InputMark){input->base + position, line};
+}
+
+#endif

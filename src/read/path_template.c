@@ -1,0 +1,194 @@
+/*
+ * path_template.c
+ *	  Puts parameters into a path.
+ *
+ * Whoever launches a job chooses the values, but not the folder: unless it is
+ * the whole path, a value stays within the one name that it is part of.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_func.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/role.h"
+#include "read/path_template.h"
+
+typedef struct Placeholder
+{
+	int length; /* with its braces */
+	int index;	/* of its parameter */
+	char *name;
+	char *format;
+} Placeholder;
+
+static bool
+is_name_character(char c)
+{
+	return isalnum((unsigned char) c) || c == '_' || IS_HIGHBIT_SET(c);
+}
+
+/* Braces around anything but a name, as in a GUID, are part of the path. */
+static bool
+parse_placeholder(const char *text, const Bindings *bindings, Placeholder *placeholder)
+{
+	const char *end = text + 1;
+	const char *close;
+
+	if (text[0] != '{' || isdigit((unsigned char) text[1]))
+		return false;
+	while (is_name_character(*end))
+		end++;
+	close = *end == ':' ? strchr(end, '}') : end;
+	if (end == text + 1 || close == NULL || *close != '}')
+		return false;
+
+	placeholder->length = (int) (close - text) + 1;
+	placeholder->name = pnstrdup(text + 1, end - text - 1);
+	placeholder->format = close == end ? NULL : pnstrdup(end + 1, close - end - 1);
+	placeholder->index = bindings_require(bindings, placeholder->name, NULL, -1);
+	return true;
+}
+
+static Expr *
+to_char_call(const Placeholder *placeholder, const Bindings *bindings, Datum value, bool isnull)
+{
+	Column *column = list_nth(bindings->columns, placeholder->index);
+	ParseState *pstate = make_parsestate(NULL);
+	List *arguments = list_make2(makeConst(column->type, column->typmod, column->collation,
+										   get_typlen(column->type), value, isnull,
+										   get_typbyval(column->type)),
+								 makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+										   CStringGetTextDatum(placeholder->format), false, false));
+	Node *call;
+
+	pstate->p_expr_kind = EXPR_KIND_OTHER;
+	call = ParseFuncOrColumn(pstate, SystemFuncName("to_char"), arguments, NULL, NULL, false, -1);
+	assign_expr_collations(pstate, call);
+	return (Expr *) call;
+}
+
+static char *
+format_value(const Placeholder *placeholder, const Bindings *bindings)
+{
+	ParamExternData *parameter = &bindings->values->params[placeholder->index];
+	char *formatted = NULL;
+
+	if (!parameter->isnull && placeholder->format != NULL)
+	{
+		Const *result =
+			(Const *) evaluate_expr(to_char_call(placeholder, bindings, parameter->value, false),
+									TEXTOID, -1, DEFAULT_COLLATION_OID);
+
+		formatted = result->constisnull ? NULL : TextDatumGetCString(result->constvalue);
+	}
+	else if (!parameter->isnull)
+	{
+		int guc_level = NewGUCNestLevel();
+		Oid output;
+		bool is_varlena;
+
+		role_apply_settings(list_make1("DateStyle=ISO"), GUC_ACTION_SAVE);
+		getTypeOutputInfo(parameter->ptype, &output, &is_varlena);
+		formatted = OidOutputFunctionCall(output, parameter->value);
+		AtEOXact_GUC(false, guc_level);
+	}
+	if (formatted == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("parameter \"%s\" is used in a path, but is null", placeholder->name));
+	return formatted;
+}
+
+static void
+refuse_value(const char *name, const char *value)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("value \"%s\" of parameter \"%s\" cannot be part of a path", value, name),
+			errdetail("Unless it is the whole path, a value cannot change the folder or add a "
+					  "wildcard."));
+}
+
+static void
+require_absolute(const char *path)
+{
+	if (!is_absolute_path(path))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_NAME),
+				errmsg("path \"%s\" is not absolute", path),
+				errhint("The server opens the file, so give its full path on the server."));
+}
+
+/* Checks what can be checked with no values. */
+void
+path_template_check(const char *path, const Bindings *bindings)
+{
+	Placeholder placeholder;
+
+	if (!parse_placeholder(path, bindings, &placeholder) || path[placeholder.length] != '\0')
+		require_absolute(path);
+	for (; *path != '\0'; path++)
+	{
+		if (parse_placeholder(path, bindings, &placeholder) && placeholder.format != NULL)
+			(void) to_char_call(&placeholder, bindings, 0, true);
+	}
+}
+
+/* Expands the path up to the next slash of its own, and returns the rest. */
+static const char *
+expand_name(const char *path, const Bindings *bindings, StringInfo result)
+{
+	int start = result->len;
+	Placeholder placeholder = {0};
+	char *value = NULL;
+
+	while (*path != '\0' && *path != '/')
+	{
+		if (!parse_placeholder(path, bindings, &placeholder))
+		{
+			appendStringInfoChar(result, *path++);
+			continue;
+		}
+
+		/* What to_char() gives is digits, words, and the job's own format. */
+		value = format_value(&placeholder, bindings);
+		if (placeholder.format == NULL && strpbrk(value, "/*?") != NULL)
+			refuse_value(placeholder.name, value);
+		appendStringInfoString(result, value);
+		path += placeholder.length;
+	}
+
+	/* The names "", "." and ".." all mean another folder. */
+	if (value != NULL && strncmp(result->data + start, "..", Max(result->len - start, 0)) == 0)
+		refuse_value(placeholder.name, value);
+	return path;
+}
+
+char *
+path_template_expand(const char *path, const Bindings *bindings)
+{
+	Placeholder placeholder;
+	StringInfoData result;
+
+	initStringInfo(&result);
+	if (parse_placeholder(path, bindings, &placeholder) && path[placeholder.length] == '\0')
+		appendStringInfoString(&result, format_value(&placeholder, bindings));
+	else
+	{
+		while (*(path = expand_name(path, bindings, &result)) != '\0')
+			appendStringInfoChar(&result, *path++);
+	}
+	require_absolute(result.data);
+
+	/* One spelling, since a file is remembered by its path. */
+	canonicalize_path(result.data);
+	return result.data;
+}

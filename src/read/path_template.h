@@ -1,0 +1,13 @@
+/*
+ * path_template.h
+ *	  Paths with {x} or {x:format} in them.
+ */
+#ifndef BATCH_PATH_TEMPLATE_H
+#define BATCH_PATH_TEMPLATE_H
+
+#include "exec/bindings.h"
+
+extern void path_template_check(const char *path, const Bindings *bindings);
+extern char *path_template_expand(const char *path, const Bindings *bindings);
+
+#endif

@@ -1,0 +1,51 @@
+/*
+ * reader.h
+ *	  What the chunk loop knows of any reader.
+ */
+#ifndef BATCH_READER_H
+#define BATCH_READER_H
+
+#include "catalog/files.h"
+#include "exec/bindings.h"
+#include "exec/chunk.h"
+
+/* The step execution that a reader works for */
+typedef struct ReaderStep
+{
+	FileOwner owner;
+	int64 execution_id;
+	List *target_columns; /* the writer's, as a list of Column */
+	Jsonb *state;		  /* what save() last gave, if this is a restart */
+} ReaderStep;
+
+typedef struct Reader Reader;
+
+/*
+ * A chunk's transaction calls read(), then save() if it gets that far.  After
+ * the transaction comes end_chunk().  The next read() starts after the records
+ * that were saved and committed, so it repeats any others.
+ */
+struct Reader
+{
+	/* The columns that it expects to give, for checking a definition; or NIL */
+	List *(*columns)(Reader *reader, List *target_columns);
+
+	/* Raises an error unless it can go on from the step's state. */
+	void (*open)(Reader *reader, const ReaderStep *step);
+
+	/* Fills an empty chunk.  It may stay empty without ending the input. */
+	void (*read)(Reader *reader, Chunk *chunk, ChunkLimits limits);
+
+	/*
+	 * Records that the chunk's first records are done: skipped if they have a
+	 * fault, else written.  Returns its state for the checkpoint, or NULL.
+	 */
+	Jsonb *(*save)(Reader *reader, Chunk *chunk, int count);
+
+	void (*end_chunk)(Reader *reader, bool committed);
+};
+
+/* Checks the options, but looks nothing up.  Lives as long as the current context. */
+extern Reader *reader_create(Jsonb *options, const Bindings *bindings);
+
+#endif

@@ -1,0 +1,130 @@
+/*
+ * dispatcher.c
+ *	  A short visit to one database, to settle the dead and start the waiting.
+ *
+ * There is one dispatcher at a time, and it runs only our own SQL.  It must not
+ * wait long for any user's lock, since other databases are waiting for it; if it
+ * gives up, the launcher sends another.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "catalog/executions.h"
+#include "engine/attempt.h"
+#include "exec/chunk.h"
+#include "ipc/notices.h"
+#include "ipc/slots.h"
+#include "runtime/runtime.h"
+#include "value/json.h"
+
+static void
+settle(int64 execution_id, const char *cause, ErrorData *error)
+{
+	attempt_begin_bookkeeping();
+	executions_settle_death(execution_id, cause, json_from_error(error));
+	attempt_commit_bookkeeping(COMMIT_DURABLY);
+	notices_announce_end();
+}
+
+/* These workers ended without recording it, but left word in their slots. */
+static void
+settle_dead_slots(void)
+{
+	for (int i = 0; i < DISPATCHER_SLOT; i++)
+	{
+		Slot slot;
+
+		if (!slots_get_dead(i, &slot))
+			continue;
+		if (slot.outcome == OUTCOME_TERMINATED)
+			settle(slot.execution_id, "terminated",
+				   fault_error(ERRCODE_ADMIN_SHUTDOWN, "worker was terminated by an administrator",
+							   NULL, NULL));
+		else if (slot.sqlerrcode != 0)
+			settle(slot.execution_id, "error",
+				   fault_error(slot.sqlerrcode, slot.message, NULL, NULL));
+		else
+			settle(slot.execution_id, "error",
+				   fault_error(ERRCODE_INTERNAL_ERROR, "worker exited unexpectedly", NULL,
+							   "See the server log."));
+		(void) slots_change_state(i, SLOT_DEAD, SLOT_FREE);
+	}
+}
+
+/* A worker that has just finished is harmless here, as its execution has ended. */
+static void
+settle_crashed(void)
+{
+	List *claimed;
+	ListCell *cell;
+
+	attempt_begin_bookkeeping();
+	executions_settle_orphans(0);
+	claimed = executions_claimed();
+	attempt_commit_bookkeeping(COMMIT_DURABLY);
+
+	foreach(cell, claimed)
+	{
+		Task *task = lfirst(cell);
+
+		if (!slots_is_attended(task->execution_id))
+			settle(task->execution_id, "crash", NULL);
+	}
+}
+
+/* Returns false if some task has to wait for a slot. */
+static bool
+start_runnable(void)
+{
+	List *runnable;
+	ListCell *cell;
+
+	attempt_begin_bookkeeping();
+	runnable = executions_runnable(SLOT_COUNT);
+	attempt_commit_bookkeeping(COMMIT_LAZILY);
+
+	foreach(cell, runnable)
+	{
+		Task *task = lfirst(cell);
+
+		if (!slots_request(task->owner, task->execution_id))
+			return false;
+	}
+	return true;
+}
+
+void
+batch_dispatcher_main(Datum slot_index)
+{
+	bool has_extension;
+	bool all_started = true;
+
+	runtime_attach(slot_index);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(my_slot->database, InvalidOid, 0);
+	MemoryContextSwitchTo(TopMemoryContext);
+	SetConfigOption("lock_timeout", "1s", PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* Nobody is told of these commits, and a missing standby would stop the visit. */
+	SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_OVERRIDE);
+
+	attempt_begin_bookkeeping();
+	has_extension = query_extension_exists();
+	attempt_commit_bookkeeping(COMMIT_LAZILY);
+
+	if (has_extension)
+	{
+		settle_dead_slots();
+		settle_crashed();
+		all_started = start_runnable();
+	}
+	else
+		slots_forget_database(MyDatabaseId);
+	my_slot->outcome = all_started ? OUTCOME_DONE : OUTCOME_WORK_WAITS;
+}

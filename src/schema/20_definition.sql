@@ -1,0 +1,140 @@
+
+/*
+ * Storing definitions.  The library calls these as the extension's owner, with
+ * a safe search_path, once it has checked the caller's rights.
+ */
+
+-- Returns NULL if the name is taken.
+CREATE FUNCTION batch_catalog.store_job(the_job integer, the_owner oid, arguments jsonb)
+RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    given batch_catalog.job := jsonb_populate_record(
+        NULL::batch_catalog.job,
+        '{"non_identifying": [], "settings": [], "restartable": true, "max_running": 1,
+          "is_one_liner": false}'::jsonb || arguments);
+BEGIN
+    IF given.max_running < 1 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'max_running must be at least 1';
+    END IF;
+
+    IF the_job IS NULL THEN
+        INSERT INTO batch_catalog.job (name, owner, parameters, parameter_types, non_identifying,
+                                       restartable, max_running, environment, settings,
+                                       description, is_one_liner, defined_at)
+        VALUES (arguments ->> 'job', the_owner, given.parameters, given.parameter_types,
+                given.non_identifying, given.restartable, given.max_running, given.environment,
+                given.settings, given.description, given.is_one_liner, now())
+        ON CONFLICT (name) DO NOTHING
+        RETURNING id INTO the_job;
+    ELSE
+        UPDATE batch_catalog.job
+        SET parameters = given.parameters, parameter_types = given.parameter_types,
+            non_identifying = given.non_identifying,
+            restartable = given.restartable, max_running = given.max_running,
+            environment = given.environment, settings = given.settings,
+            description = given.description, is_one_liner = given.is_one_liner,
+            defined_at = now()
+        WHERE id = the_job;
+        DELETE FROM batch_catalog.step WHERE job_id = the_job;
+    END IF;
+    RETURN the_job;
+END
+$$;
+
+CREATE FUNCTION batch_catalog.drop_job(the_job integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM batch_catalog.require_idle(the_job);
+
+    WITH file AS (
+        DELETE FROM batch_catalog.loaded_file WHERE job_id = the_job RETURNING id
+    )
+    DELETE FROM batch_catalog.file_marks WHERE file_id IN (SELECT id FROM file);
+
+    WITH execution AS (
+        DELETE FROM batch_catalog.job_execution WHERE job_id = the_job RETURNING id
+    ), step AS (
+        DELETE FROM batch_catalog.step_execution
+        WHERE execution_id IN (SELECT id FROM execution) RETURNING id
+    )
+    DELETE FROM batch_catalog.skipped_item WHERE step_execution_id IN (SELECT id FROM step);
+
+    WITH instance AS (
+        DELETE FROM batch_catalog.job_instance WHERE job_id = the_job RETURNING id
+    )
+    DELETE FROM batch_catalog.unlogged_sentinel WHERE instance_id IN (SELECT id FROM instance);
+
+    DELETE FROM batch_catalog.step WHERE job_id = the_job;
+    DELETE FROM batch_catalog.job WHERE id = the_job;
+END
+$$;
+
+CREATE FUNCTION batch_catalog.forget_file(the_job integer, the_path text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    files bigint[];
+BEGIN
+    PERFORM batch_catalog.require_idle(the_job);
+
+    WITH file AS (
+        DELETE FROM batch_catalog.loaded_file
+        WHERE job_id = the_job AND hashtextextended(path, 0) = hashtextextended(the_path, 0)
+          AND path = the_path
+        RETURNING id
+    )
+    SELECT array_agg(id) INTO files FROM file;
+
+    DELETE FROM batch_catalog.file_marks WHERE file_id = ANY (files);
+    RETURN files IS NOT NULL;
+END
+$$;
+
+CREATE FUNCTION batch_catalog.require_idle(the_job integer) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    busy record;
+BEGIN
+    SELECT j.name, t.execution_id INTO busy
+    FROM batch_catalog.task t JOIN batch_catalog.job j ON j.id = t.job_id
+    WHERE t.job_id = the_job
+    LIMIT 1;
+    IF FOUND THEN
+        RAISE object_in_use USING
+            MESSAGE = format('job "%s" is queued or running', busy.name),
+            HINT = format('Wait for it, or stop it with batch.stop(%s).', busy.execution_id);
+    END IF;
+END
+$$;
+
+/*
+ * The job and step that CALL batch.load stands for.  The name depends on no
+ * option, so that the same call with other options resumes.
+ */
+CREATE FUNCTION batch_catalog.load_definition(owner text, target text, table_name text,
+                                              arguments jsonb, OUT job jsonb, OUT step jsonb)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reader jsonb := arguments -> 'source';
+    digest text;
+BEGIN
+    IF jsonb_typeof(reader) = 'string' THEN
+        reader := batch.csv_reader(arguments ->> 'source');
+    ELSIF jsonb_typeof(reader) <> 'object' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'source must be a path or a reader';
+    END IF;
+    reader := reader || jsonb_build_object(
+        'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new', 'true'));
+
+    digest := encode(sha256(convert_to(jsonb_build_array(owner, target, reader -> 'path')::text,
+                                       'UTF8')), 'hex');
+    job := jsonb_build_object(
+        'job', coalesce(arguments ->> 'job', format('load_%s_%s', table_name, left(digest, 12))),
+        'description', format('load %s from %s', target, reader ->> 'path'),
+        'is_one_liner', true,
+        'replace', true);
+    step := (arguments - '{target, source, only_new, if_complete, job}'::text[])
+        || jsonb_build_object('step', 'load', 'reader', reader,
+                              'writer', batch.table_writer(target));
+END
+$$;

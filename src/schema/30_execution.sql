@@ -1,0 +1,314 @@
+
+/*
+ * The life of an execution: the rules of a launch, and the ways that one ends.
+ * Locks are taken in the order job, job_execution, step_execution, task.
+ */
+
+-- In plain SQL, so that a worker need not load PL/pgSQL.
+CREATE FUNCTION batch_catalog.end_execution(execution bigint, final_status text,
+                                            final_exit_code text, final_error jsonb)
+RETURNS void
+LANGUAGE sql AS $$
+    UPDATE batch_catalog.job_execution
+    SET status = final_status, exit_code = final_exit_code, error = final_error,
+        end_time = clock_timestamp(), last_updated = clock_timestamp()
+    WHERE id = execution;
+
+    DELETE FROM batch_catalog.task WHERE execution_id = execution;
+$$;
+
+-- Ends an execution that has no worker to do so.
+CREATE FUNCTION batch_catalog.end_unattended(execution bigint, final_status text,
+                                             final_error jsonb)
+RETURNS void
+LANGUAGE sql AS $$
+    SELECT batch_catalog.end_execution(execution, final_status, final_status, final_error);
+
+    UPDATE batch_catalog.step_execution
+    SET status = final_status, exit_code = final_status, error = final_error,
+        end_time = last_updated
+    WHERE execution_id = execution AND status = 'STARTED';
+$$;
+
+-- Queues an execution, as the successor of another if that is given.
+CREATE FUNCTION batch_catalog.enqueue(the_job integer, instance bigint, the_parameters jsonb,
+                                      previous bigint)
+RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    new_execution bigint := nextval('batch_catalog.job_execution_id_seq');
+BEGIN
+    IF previous IS NOT NULL THEN
+        UPDATE batch_catalog.job_execution SET resumed_by = new_execution WHERE id = previous;
+    END IF;
+
+    INSERT INTO batch_catalog.job_execution (id, job_id, instance_id, parameters, parameter_types,
+                                             is_restart)
+    SELECT new_execution, the_job, instance, the_parameters, j.parameter_types,
+           previous IS NOT NULL
+    FROM batch_catalog.job j WHERE j.id = the_job;
+
+    INSERT INTO batch_catalog.task (execution_id, job_id, place, database)
+    SELECT new_execution, the_job, new_execution, d.oid
+    FROM pg_database d WHERE d.datname = current_database();
+    RETURN new_execution;
+END
+$$;
+
+-- Fails the executions, of one job or all, that a dump or a copy caught running.
+CREATE FUNCTION batch_catalog.settle_orphans(the_job integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM batch_catalog.end_unattended(orphan.id, 'FAILED', jsonb_build_object(
+        'sqlstate', '57000',
+        'message', 'execution was unfinished when its database was dumped or copied'))
+    FROM (SELECT e.id
+          FROM batch_catalog.job_execution e
+          WHERE e.job_id BETWEEN coalesce(the_job, 0) AND coalesce(the_job, 2147483647)
+            AND e.resumed_by IS NULL AND e.status IN ('STARTING', 'STARTED', 'STOPPING')
+            AND NOT EXISTS (SELECT FROM batch_catalog.task t
+                            JOIN pg_database d ON d.oid = t.database
+                            WHERE t.execution_id = e.id AND d.datname = current_database())
+          FOR UPDATE) orphan;
+END
+$$;
+
+-- Locks and returns an instance's latest execution, which must have ended.
+CREATE FUNCTION batch_catalog.lock_idle_instance(job_name text, instance bigint)
+RETURNS batch_catalog.job_execution
+LANGUAGE plpgsql AS $$
+DECLARE
+    latest batch_catalog.job_execution;
+BEGIN
+    -- The dispatcher may give the row a successor while we wait for it.
+    FOR pass IN 1 .. 3 LOOP
+        SELECT * INTO latest FROM batch_catalog.job_execution
+        WHERE instance_id = instance AND resumed_by IS NULL
+        FOR UPDATE;
+        EXIT WHEN FOUND;
+    END LOOP;
+
+    IF latest.id IS NULL OR latest.status IN ('STARTING', 'STARTED', 'STOPPING') THEN
+        RAISE object_in_use USING
+            MESSAGE = format('job "%s" is already queued or running with these parameters',
+                             job_name),
+            HINT = format('Wait for it with CALL batch.wait(%1$s), or stop it with '
+                          'batch.stop(%1$s).', latest.id);
+    END IF;
+    RETURN latest;
+END
+$$;
+
+CREATE FUNCTION batch_catalog.require_restartable(job batch_catalog.job,
+                                                  latest batch_catalog.job_execution)
+RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF latest.status NOT IN ('FAILED', 'STOPPED') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot restart job "%s" because execution %s is %s',
+                             job.name, latest.id, latest.status);
+    ELSIF NOT job.restartable THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('job "%s" is not restartable', job.name),
+            DETAIL = format('Execution %s is %s.', latest.id, latest.status),
+            HINT = format('Give it up with batch.abandon(%s), and launch the job anew.',
+                          latest.id);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION batch_catalog.warn_of_unfinished(job batch_catalog.job) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    total bigint;
+    listed text;
+BEGIN
+    SELECT max(n), string_agg(format('Execution %s is %s, with parameters %s.',
+                                     id, status, parameters), E'\n' ORDER BY id)
+    INTO total, listed
+    FROM (SELECT id, status, parameters, count(*) OVER () AS n
+          FROM batch_catalog.job_execution
+          WHERE job_id = job.id AND resumed_by IS NULL AND status IN ('FAILED', 'STOPPED')
+          ORDER BY id DESC
+          LIMIT 5) newest;
+
+    IF total > 0 AND job.restartable THEN
+        RAISE WARNING USING
+            MESSAGE = format('job "%s" has %s other unfinished instance%s',
+                             job.name, total, CASE WHEN total > 1 THEN 's' END),
+            DETAIL = listed,
+            HINT = 'Resume one with batch.restart(), or give it up with batch.abandon().';
+    END IF;
+END
+$$;
+
+/*
+ * Queues a new instance or resumes an unfinished one.  The caller has locked
+ * the job.  A completed instance that is skipped gives its own execution.
+ */
+CREATE FUNCTION batch_catalog.launch(the_job integer, given jsonb, defaults jsonb,
+                                     if_complete text, OUT execution bigint, OUT queued boolean)
+LANGUAGE plpgsql AS $$
+DECLARE
+    job batch_catalog.job;
+    the_identity jsonb;
+    instance batch_catalog.job_instance;
+    latest batch_catalog.job_execution;
+    resumes boolean;
+BEGIN
+    SELECT * INTO STRICT job FROM batch_catalog.job j WHERE j.id = the_job;
+    the_identity := (defaults || given) - job.non_identifying;
+    if_complete := coalesce(if_complete, CASE the_identity WHEN '{}' THEN 'rerun' ELSE 'error' END);
+    IF if_complete NOT IN ('error', 'skip', 'rerun') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('invalid value for if_complete: "%s"', if_complete),
+            HINT = 'Valid values are "error", "skip" and "rerun".';
+    END IF;
+
+    SELECT * INTO instance FROM batch_catalog.job_instance
+    WHERE job_id = the_job AND identity = the_identity
+      AND jsonb_hash_extended(identity, 0) = jsonb_hash_extended(the_identity, 0)
+    ORDER BY run_id DESC
+    LIMIT 1;
+    IF FOUND THEN
+        latest := batch_catalog.lock_idle_instance(job.name, instance.id);
+    END IF;
+
+    IF latest.status = 'COMPLETED' AND if_complete = 'error' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('job "%s" has already completed with these parameters', job.name),
+            DETAIL = format('That was execution %s, with parameters %s.', latest.id, the_identity),
+            HINT = 'Pass if_complete => ''rerun'' to run it again, or ''skip'' to do nothing.';
+    ELSIF latest.status = 'COMPLETED' AND if_complete = 'skip' THEN
+        RAISE NOTICE 'job "%" has already completed with these parameters, skipping', job.name;
+        execution := latest.id;
+        queued := false;
+        RETURN;
+    END IF;
+
+    resumes := latest.status IN ('FAILED', 'STOPPED') AND (job.restartable OR if_complete <> 'rerun');
+    IF resumes THEN
+        PERFORM batch_catalog.require_restartable(job, latest);
+        IF job.is_one_liner AND latest.end_time < now() - interval '3 days' THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('job "%s" was left unfinished more than three days ago', job.name),
+                DETAIL = format('Execution %s is %s since %s.',
+                                latest.id, latest.status, date_trunc('second', latest.end_time)),
+                HINT = format('Resume it with batch.restart(%1$s), or give it up with '
+                              'batch.abandon(%1$s).', latest.id);
+        END IF;
+        execution := batch_catalog.enqueue(the_job, instance.id,
+                                           defaults || latest.parameters || given, latest.id);
+    ELSE
+        INSERT INTO batch_catalog.job_instance (job_id, identity, run_id)
+        VALUES (the_job, the_identity, coalesce(instance.run_id, 0) + 1)
+        RETURNING * INTO instance;
+        execution := batch_catalog.enqueue(the_job, instance.id, defaults || given, NULL);
+    END IF;
+    queued := true;
+
+    PERFORM batch_catalog.warn_of_unfinished(job);
+END
+$$;
+
+CREATE FUNCTION batch_catalog.restart(the_job integer, instance bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    job batch_catalog.job;
+    latest batch_catalog.job_execution;
+BEGIN
+    SELECT * INTO STRICT job FROM batch_catalog.job j WHERE j.id = the_job;
+    latest := batch_catalog.lock_idle_instance(job.name, instance);
+    PERFORM batch_catalog.require_restartable(job, latest);
+    RETURN batch_catalog.enqueue(the_job, instance, latest.parameters, latest.id);
+END
+$$;
+
+CREATE FUNCTION batch_catalog.abandon(job_name text, instance bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    latest batch_catalog.job_execution := batch_catalog.lock_idle_instance(job_name, instance);
+BEGIN
+    IF latest.status NOT IN ('FAILED', 'STOPPED') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot abandon execution %s because it is %s',
+                             latest.id, latest.status);
+    END IF;
+    UPDATE batch_catalog.job_execution SET status = 'ABANDONED', last_updated = clock_timestamp()
+    WHERE id = latest.id;
+END
+$$;
+
+-- Returns false if the execution has already ended.
+CREATE FUNCTION batch_catalog.request_stop(execution bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    old_status text;
+BEGIN
+    SELECT status INTO old_status FROM batch_catalog.job_execution WHERE id = execution FOR UPDATE;
+    IF old_status = 'STARTING' THEN
+        PERFORM batch_catalog.end_unattended(execution, 'STOPPED', NULL);
+    ELSIF old_status = 'STARTED' THEN
+        UPDATE batch_catalog.job_execution SET status = 'STOPPING', last_updated = clock_timestamp()
+        WHERE id = execution;
+    END IF;
+    RETURN old_status IN ('STARTING', 'STARTED', 'STOPPING');
+END
+$$;
+
+/*
+ * Ends an execution whose worker is gone.  The cause is 'terminated' by an
+ * operator, 'error' with the error that the worker reported, or 'crash' when
+ * it left no word.  Only a crash is followed by a new execution.
+ */
+CREATE FUNCTION batch_catalog.settle_death(execution bigint, cause text, last_error jsonb)
+RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    dead batch_catalog.job_execution;
+    deaths integer;
+    old_place bigint;
+    successor bigint;
+BEGIN
+    SELECT * INTO dead FROM batch_catalog.job_execution
+    WHERE id = execution AND status IN ('STARTING', 'STARTED', 'STOPPING')
+    FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN;
+    ELSIF cause = 'terminated' OR dead.status = 'STOPPING' THEN
+        PERFORM batch_catalog.end_unattended(execution, 'STOPPED', last_error);
+        RETURN;
+    ELSIF cause = 'error' THEN
+        PERFORM batch_catalog.end_unattended(execution, 'FAILED', last_error);
+        RETURN;
+    END IF;
+
+    deaths := CASE WHEN EXISTS (SELECT FROM batch_catalog.step_execution
+                                WHERE execution_id = execution AND commit_count > 0)
+                   THEN 0 ELSE dead.idle_deaths + 1 END;
+    SELECT place INTO old_place FROM batch_catalog.task WHERE execution_id = execution;
+    PERFORM batch_catalog.end_unattended(execution, 'FAILED', jsonb_strip_nulls(jsonb_build_object(
+        'sqlstate', '57P02',
+        'message', 'execution was interrupted by a crash or a server restart',
+        'detail', CASE WHEN deaths >= 3 THEN 'That happened three times in a row with no '
+                                             'progress, so it does not resume by itself.' END)));
+    IF deaths >= 3 OR NOT (SELECT restartable FROM batch_catalog.job WHERE id = dead.job_id) THEN
+        RETURN;
+    END IF;
+
+    successor := batch_catalog.enqueue(dead.job_id, dead.instance_id, dead.parameters, execution);
+    UPDATE batch_catalog.job_execution SET idle_deaths = deaths WHERE id = successor;
+    -- It keeps its place, ahead of the launches that were waiting for it.
+    UPDATE batch_catalog.task SET place = old_place WHERE execution_id = successor;
+END
+$$;
+
+-- A job's launches take their turns in the order of their places.
+CREATE VIEW batch_catalog.runnable_task AS
+SELECT t.execution_id, t.place, j.owner
+FROM batch_catalog.task t
+JOIN batch_catalog.job j ON j.id = t.job_id
+WHERE NOT EXISTS (SELECT FROM batch_catalog.task ahead
+                  WHERE ahead.job_id = t.job_id AND ahead.place < t.place
+                  OFFSET j.max_running - 1);

@@ -1,0 +1,149 @@
+
+/*
+ * The functions that users call.  None is SECURITY DEFINER: the library sees
+ * the true caller, and changes user only to reach its own tables.  It takes
+ * their arguments by name, and leaves out those that are NULL.
+ */
+
+-- Definitions
+
+CREATE FUNCTION batch.create_job(
+    job text, parameters text DEFAULT NULL, non_identifying text[] DEFAULT NULL,
+    restartable boolean DEFAULT true, max_running integer DEFAULT 1, settings text[] DEFAULT NULL,
+    description text DEFAULT NULL, replace boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_create_job';
+COMMENT ON FUNCTION batch.create_job IS 'define a job, with no steps yet';
+
+CREATE FUNCTION batch.drop_job(job text, if_exists boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_drop_job';
+COMMENT ON FUNCTION batch.drop_job IS 'remove a job and its history';
+
+CREATE FUNCTION batch.add_step(
+    job text, step text, reader jsonb, writer jsonb,
+    processor text DEFAULT NULL, checks text[] DEFAULT NULL, across_items boolean DEFAULT NULL,
+    chunk_size integer DEFAULT NULL, skip_limit bigint DEFAULT NULL,
+    skip_percent numeric DEFAULT NULL, skip_on text[] DEFAULT NULL, retry_on text[] DEFAULT NULL,
+    max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL, settings text[] DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_step';
+COMMENT ON FUNCTION batch.add_step IS 'add a step that reads, processes and writes in chunks';
+
+CREATE FUNCTION batch.add_tasklet(
+    job text, step text, command text, retry_on text[] DEFAULT NULL,
+    max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL, settings text[] DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_tasklet';
+COMMENT ON FUNCTION batch.add_tasklet IS 'add a step that runs SQL statements in one transaction';
+
+-- Readers and writers
+
+CREATE FUNCTION batch.csv_reader(
+    path text, columns text DEFAULT NULL, header boolean DEFAULT NULL, delimiter text DEFAULT NULL,
+    quote text DEFAULT NULL, encoding text DEFAULT NULL, date_order text DEFAULT NULL,
+    skip_lines integer DEFAULT NULL, skip_last_lines integer DEFAULT NULL,
+    if_missing text DEFAULT NULL, only_new boolean DEFAULT NULL)
+RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
+RETURN jsonb_strip_nulls(jsonb_build_object(
+    'reader', 'csv', 'path', path, 'columns', columns, 'header', header, 'delimiter', delimiter,
+    'quote', quote, 'encoding', encoding, 'date_order', date_order, 'skip_lines', skip_lines,
+    'skip_last_lines', skip_last_lines, 'if_missing', if_missing, 'only_new', only_new));
+COMMENT ON FUNCTION batch.csv_reader IS 'a reader of delimited text files';
+
+CREATE FUNCTION batch.table_writer(target text)
+RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
+RETURN jsonb_strip_nulls(jsonb_build_object('writer', 'table', 'target', target));
+COMMENT ON FUNCTION batch.table_writer IS 'a writer that inserts into a table, by column name';
+
+CREATE FUNCTION batch.csv_columns(path text)
+RETURNS text[] LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'batch_csv_columns';
+COMMENT ON FUNCTION batch.csv_columns IS 'the column names that a CSV file''s first row gives';
+
+CREATE FUNCTION batch.forget_file(job text, path text)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'batch_forget_file';
+COMMENT ON FUNCTION batch.forget_file IS 'drop a job''s record of a file, so that it is read anew';
+
+-- Running
+
+CREATE FUNCTION batch.start(job text, parameters jsonb DEFAULT NULL, if_complete text DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_start';
+COMMENT ON FUNCTION batch.start IS 'queue an execution when the caller commits';
+
+CREATE PROCEDURE batch.run(job text, parameters jsonb DEFAULT NULL, if_complete text DEFAULT NULL)
+LANGUAGE c AS 'MODULE_PATHNAME', 'batch_run';
+COMMENT ON PROCEDURE batch.run IS 'start a job, commit, and wait for it to complete';
+
+CREATE FUNCTION batch.last_execution(job text DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_last_execution';
+COMMENT ON FUNCTION batch.last_execution IS
+    'the latest execution of a job, or the last that this connection launched';
+
+-- Each of these takes an execution's id, or a job's name for its latest one.
+DO $$
+DECLARE
+    execution_type text;
+BEGIN
+    FOREACH execution_type IN ARRAY '{bigint, text}'::text[] LOOP
+        EXECUTE format($ddl$
+            CREATE PROCEDURE batch.wait(execution %1$s, timeout interval DEFAULT NULL)
+            LANGUAGE c AS 'MODULE_PATHNAME', 'batch_wait';
+            COMMENT ON PROCEDURE batch.wait(%1$s, interval) IS
+                'wait for an execution to complete';
+
+            CREATE FUNCTION batch.stop(execution %1$s, immediate boolean DEFAULT false)
+            RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_stop';
+            COMMENT ON FUNCTION batch.stop(%1$s, boolean) IS
+                'stop an execution after its current chunk, or at once';
+
+            CREATE FUNCTION batch.restart(execution %1$s)
+            RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_restart';
+            COMMENT ON FUNCTION batch.restart(%1$s) IS 'queue a failed or stopped instance';
+
+            CREATE FUNCTION batch.abandon(execution %1$s)
+            RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_abandon';
+            COMMENT ON FUNCTION batch.abandon(%1$s) IS 'give up a failed or stopped instance';
+        $ddl$, execution_type);
+    END LOOP;
+END
+$$;
+
+-- The source is a path or a reader.
+DO $$
+DECLARE
+    source_type text;
+BEGIN
+    FOREACH source_type IN ARRAY '{text, jsonb}'::text[] LOOP
+        EXECUTE format($ddl$
+            CREATE PROCEDURE batch.load(
+                target text, source %1$s, only_new boolean DEFAULT NULL,
+                processor text DEFAULT NULL, checks text[] DEFAULT NULL,
+                across_items boolean DEFAULT NULL, chunk_size integer DEFAULT NULL,
+                skip_limit bigint DEFAULT NULL, skip_percent numeric DEFAULT NULL,
+                skip_on text[] DEFAULT NULL, retry_on text[] DEFAULT NULL,
+                max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL,
+                settings text[] DEFAULT NULL, if_complete text DEFAULT NULL, job text DEFAULT NULL)
+            LANGUAGE c AS 'MODULE_PATHNAME', 'batch_load';
+            COMMENT ON PROCEDURE batch.load(text, %1$s, boolean, text, text[], boolean, integer,
+                                            bigint, numeric, text[], text[], integer, interval,
+                                            text[], text, text) IS
+                'load files into a table, as a job that the same call resumes';
+        $ddl$, source_type);
+    END LOOP;
+END
+$$;
+
+-- Inside a job
+
+CREATE FUNCTION batch.reject(reason text)
+RETURNS boolean LANGUAGE c PARALLEL SAFE AS 'MODULE_PATHNAME', 'batch_reject';
+COMMENT ON FUNCTION batch.reject(text) IS 'raise an error that skips the current item';
+
+CREATE FUNCTION batch.reject(reason text, value anyelement)
+RETURNS anyelement LANGUAGE c PARALLEL SAFE AS 'MODULE_PATHNAME', 'batch_reject';
+COMMENT ON FUNCTION batch.reject(text, anyelement) IS
+    'raise an error that skips the current item, as an expression of the value''s type';
+
+CREATE FUNCTION batch.parameters()
+RETURNS jsonb LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'batch_parameters';
+COMMENT ON FUNCTION batch.parameters IS 'the running job''s parameters; NULL outside a job';
+
+CREATE FUNCTION batch.execution_id()
+RETURNS bigint LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'batch_execution_id';
+COMMENT ON FUNCTION batch.execution_id IS 'the running execution''s id; NULL outside a job';

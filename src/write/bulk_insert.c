@@ -1,0 +1,334 @@
+/*
+ * bulk_insert.c
+ *	  Stores the rows of a planned INSERT a page at a time.
+ *
+ * We stand between the ModifyTable node and its input.  A row whose table
+ * allows it never reaches that node: it is checked, buffered, and stored with
+ * table_multi_insert().  Any other row is passed on, once the buffer has been
+ * flushed, for core to insert as usual.  Core also still fires the statement's
+ * triggers.  Index entries and AFTER triggers follow the order of the rows.
+ *
+ * A table does not allow it if something could notice that earlier rows are
+ * still in the buffer: a BEFORE row trigger, or a volatile function in a
+ * default, a constraint or a policy.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/hio.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_proc.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/bufmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "value/tuple.h"
+#include "write/bulk_insert.h"
+#include "write/insert_row.h"
+
+/* Small enough to stay in the processor's cache until it is flushed */
+#define BUFFER_ROWS 2000
+#define BUFFER_BYTES ((Size) 256 * 1024)
+
+/* A table that this statement has sent rows to */
+typedef struct Leaf
+{
+	ResultRelInfo *target; /* the hash key */
+	bool allows_bulk;
+	TupleTableSlot *slot; /* for index entries and triggers, if it has any */
+	int first_row;		  /* its rows in the buffer, as a linked list */
+	int last_row;
+} Leaf;
+
+typedef struct BufferedRow
+{
+	HeapTupleTableSlot slot;
+	HeapTupleData tuple;
+	Leaf *leaf;
+	int item;
+	int next_row;
+} BufferedRow;
+
+struct BulkInsert
+{
+	MemoryContext context;
+	BufferAccessStrategy ring; /* one for the step, to spare the buffer cache */
+	BufferedRow *rows;
+	int slots_made; /* in the first rows */
+	TupleTableSlot **slots;
+	Arena arena;
+
+	/* Of the current statement */
+	ItemRange *range;
+	ModifyTableState *insert;
+	ExecProcNodeMtd read_input;
+	Leaf only_leaf;
+	HTAB *partitions;
+	Leaf *last_leaf;
+	int count;
+};
+
+/* An executor node's function takes no argument of ours. */
+static BulkInsert *running;
+
+/* These are volatile, but read no table. */
+static bool
+may_see_rows(Oid function, void *context)
+{
+	return function != F_NEXTVAL && function != F_GEN_RANDOM_UUID &&
+		   function != F_CLOCK_TIMESTAMP && func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
+/* Nothing tells what a subquery calls, once it has been planned. */
+static bool
+expression_may_see_rows(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubPlan) || check_functions_in_node(node, may_see_rows, NULL))
+		return true;
+	return expression_tree_walker(node, expression_may_see_rows, NULL);
+}
+
+static bool
+leaf_allows_bulk(ResultRelInfo *target)
+{
+	Relation table = target->ri_RelationDesc;
+	TupleConstr *constraints = RelationGetDescr(table)->constr;
+
+	if (table->rd_tableam != GetHeapamTableAmRoutine() ||
+		(target->ri_TrigDesc != NULL && target->ri_TrigDesc->trig_insert_before_row))
+		return false;
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	{
+		if (expression_may_see_rows(stringToNode(constraints->check[i].ccbin), NULL))
+			return false;
+	}
+	return true;
+}
+
+static void
+init_leaf(Leaf *leaf, ResultRelInfo *target, EState *estate)
+{
+	*leaf = (Leaf){target, leaf_allows_bulk(target), NULL, -1};
+	if (leaf->allows_bulk && (target->ri_NumIndices > 0 || target->ri_TrigDesc != NULL))
+		leaf->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(target->ri_RelationDesc),
+											&TTSOpsHeapTuple);
+}
+
+static Leaf *
+find_leaf(BulkInsert *bulk, ResultRelInfo *target)
+{
+	bool found = false;
+
+	if (likely(bulk->last_leaf != NULL && bulk->last_leaf->target == target))
+		return bulk->last_leaf;
+	bulk->last_leaf = bulk->partitions == NULL ?
+						  &bulk->only_leaf :
+						  hash_search(bulk->partitions, &target, HASH_ENTER, &found);
+	if (!found)
+		init_leaf(bulk->last_leaf, target, bulk->insert->ps.state);
+	return bulk->last_leaf;
+}
+
+static void
+store_leaf_rows(BulkInsert *bulk, Leaf *leaf)
+{
+	BulkInsertState state = GetBulkInsertState();
+	BufferAccessStrategy own_ring = state->strategy;
+	int count = 0;
+
+	for (int i = leaf->first_row; i >= 0; i = bulk->rows[i].next_row)
+		bulk->slots[count++] = &bulk->rows[i].slot.base;
+	leaf->first_row = -1;
+
+	state->strategy = bulk->ring;
+	table_multi_insert(leaf->target->ri_RelationDesc, bulk->slots, count,
+					   bulk->insert->ps.state->es_output_cid, 0, state);
+	state->strategy = own_ring;
+	FreeBulkInsertState(state);
+}
+
+static void
+index_and_trigger(BulkInsert *bulk, BufferedRow *row)
+{
+	EState *estate = bulk->insert->ps.state;
+	ResultRelInfo *target = row->leaf->target;
+	TupleTableSlot *slot = row->leaf->slot;
+	List *rechecks = NIL;
+
+	/* If the row was toasted, it was a copy that got its address. */
+	row->tuple.t_self = row->slot.base.tts_tid;
+	ExecStoreHeapTuple(&row->tuple, slot, false);
+	slot->tts_tableOid = RelationGetRelid(target->ri_RelationDesc);
+
+	if (target->ri_NumIndices > 0)
+		rechecks = ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false);
+	if (target->ri_TrigDesc != NULL)
+		ExecARInsertTriggers(estate, target, slot, rechecks, bulk->insert->mt_transition_capture);
+	list_free(rechecks);
+}
+
+static void
+flush(BulkInsert *bulk)
+{
+	EState *estate = bulk->insert->ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	int current = bulk->range->current;
+
+	bulk->range->current = -1;
+	for (int i = 0; i < bulk->count; i++)
+	{
+		if (bulk->rows[i].leaf->first_row == i)
+			store_leaf_rows(bulk, bulk->rows[i].leaf);
+	}
+	MemoryContextSwitchTo(caller);
+
+	for (int i = 0; i < bulk->count; i++)
+	{
+		if (bulk->rows[i].leaf->slot == NULL)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		ResetPerTupleExprContext(estate);
+		bulk->range->current = bulk->rows[i].item;
+		index_and_trigger(bulk, &bulk->rows[i]);
+	}
+	bulk->range->current = current;
+	estate->es_processed += bulk->count;
+	bulk->count = 0;
+	arena_reset(&bulk->arena);
+}
+
+/*
+ * The slot only carries the tuple to heap_multi_insert().  Its flag says that it
+ * owns the tuple, which spares a copy; it is never cleared, so never frees it.
+ */
+static void
+buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
+{
+	int index = bulk->count++;
+	BufferedRow *row = &bulk->rows[index];
+
+	slot_getallattrs(input);
+	tuple_form(&row->tuple, RelationGetDescr(leaf->target->ri_RelationDesc), input->tts_values,
+			   input->tts_isnull, &bulk->arena);
+	if (index == bulk->slots_made)
+	{
+		HeapTupleTableSlot slot = {
+			.base = {.type = T_TupleTableSlot,
+					 .tts_flags = TTS_FLAG_SHOULDFREE,
+					 .tts_ops = &TTSOpsHeapTuple},
+			.tuple = &row->tuple,
+		};
+
+		memcpy(&row->slot, &slot, sizeof(slot));
+		bulk->slots_made++;
+	}
+
+	row->leaf = leaf;
+	row->item = bulk->range->current;
+	row->next_row = -1;
+	if (leaf->first_row < 0)
+		leaf->first_row = index;
+	else
+		bulk->rows[leaf->last_row].next_row = index;
+	leaf->last_row = index;
+}
+
+/* Stands in for the INSERT's input, and returns only the rows left to core. */
+static TupleTableSlot *
+intercept_rows(PlanState *input)
+{
+	BulkInsert *bulk = running;
+	TupleTableSlot *slot;
+
+	while (slot = bulk->read_input(input), !TupIsNull(slot))
+	{
+		TupleTableSlot *row = slot;
+		Leaf *leaf = find_leaf(bulk, insert_row_route(bulk->insert, &row));
+
+		if (!leaf->allows_bulk)
+			break;
+		insert_row_check(bulk->insert, leaf->target, row);
+		buffer_row(bulk, leaf, row);
+		if (bulk->count == BUFFER_ROWS || bulk->arena.size >= BUFFER_BYTES)
+			flush(bulk);
+		ResetPerTupleExprContext(bulk->insert->ps.state);
+	}
+	if (bulk->count > 0)
+		flush(bulk);
+	return slot;
+}
+
+static void
+take_over(QueryDesc *query, void *argument)
+{
+	BulkInsert *bulk = argument;
+	ModifyTableState *insert = insert_row_node(query);
+	PlanState *input;
+
+	if (insert == NULL)
+		return;
+	input = outerPlanState(insert);
+	if (expression_may_see_rows((Node *) input->plan->targetlist, NULL) ||
+		expression_may_see_rows((Node *) insert->resultRelInfo->ri_WithCheckOptions, NULL))
+		return;
+
+	bulk->partitions = NULL;
+	if (insert->mt_partition_tuple_routing != NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(ResultRelInfo *),
+						   .entrysize = sizeof(Leaf),
+						   .hcxt = query->estate->es_query_cxt};
+
+		/* A transition table would need each row in the root's layout as well. */
+		if (insert->mt_transition_capture != NULL)
+			return;
+		bulk->partitions = hash_create("batch partitions", 16, &control,
+									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	if (bulk->rows == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(bulk->context);
+
+		bulk->rows = palloc(sizeof(BufferedRow) * BUFFER_ROWS);
+		bulk->slots = palloc(sizeof(TupleTableSlot *) * BUFFER_ROWS);
+		bulk->ring = GetAccessStrategy(BAS_BULKWRITE);
+		MemoryContextSwitchTo(caller);
+	}
+	bulk->insert = insert;
+	bulk->last_leaf = NULL;
+	bulk->count = 0;
+	arena_reset(&bulk->arena);
+	bulk->read_input = input->ExecProcNodeReal;
+	ExecSetExecProcNode(input, intercept_rows);
+	running = bulk;
+}
+
+BulkInsert *
+bulk_insert_create(void)
+{
+	BulkInsert *bulk = palloc0(sizeof(BulkInsert));
+
+	bulk->context = CurrentMemoryContext;
+	arena_init(&bulk->arena);
+	return bulk;
+}
+
+/* A single item takes the ordinary path, so that core alone judges a suspect. */
+uint64
+bulk_insert_run(BulkInsert *bulk, Statement *insert, ItemRange *range)
+{
+	StatementCall call = {range, range->end - range->first > 1 ? take_over : NULL, NULL, bulk};
+
+	bulk->range = range;
+	return statement_run(insert, &call);
+}

@@ -1,0 +1,80 @@
+/*
+ * insert_row.c
+ *	  The first half of core's ExecInsert(), which is static.
+ *
+ * Each piece is core's own function, called in core's order.
+ */
+#include "postgres.h"
+
+#include "executor/execPartition.h"
+#include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "write/insert_row.h"
+
+/*
+ * Returns the plan's top node if that is a plain INSERT, whose input rows have
+ * the table's own layout.  An extension such as Citus puts its own node on top.
+ */
+ModifyTableState *
+insert_row_node(QueryDesc *query)
+{
+	ModifyTableState *insert = (ModifyTableState *) query->planstate;
+	ModifyTable *plan;
+
+	if (!IsA(insert, ModifyTableState) || insert->operation != CMD_INSERT)
+		return NULL;
+	plan = (ModifyTable *) insert->ps.plan;
+	if (plan->onConflictAction != ONCONFLICT_NONE || plan->returningLists != NIL ||
+		list_length(outerPlan(plan)->targetlist) !=
+			RelationGetNumberOfAttributes(insert->resultRelInfo->ri_RelationDesc))
+		return NULL;
+
+	/* A rule has rewritten the statement, perhaps for another table. */
+	if (!IsA(outerPlanState(insert), NamedTuplestoreScanState) ||
+		insert->resultRelInfo->ri_RelationDesc->rd_rules != NULL)
+		return NULL;
+	return insert;
+}
+
+/* Returns the table that takes the row, and gives the row that table's layout. */
+ResultRelInfo *
+insert_row_route(ModifyTableState *insert, TupleTableSlot **row)
+{
+	EState *estate = insert->ps.state;
+	ResultRelInfo *leaf = insert->resultRelInfo;
+
+	if (insert->mt_partition_tuple_routing != NULL)
+	{
+		TupleConversionMap *map;
+
+		leaf = ExecFindPartition(insert, leaf, insert->mt_partition_tuple_routing, *row, estate);
+		map = ExecGetRootToChildMap(leaf, estate);
+		if (map != NULL)
+			*row = execute_attr_map_slot(map->attrMap, *row, leaf->ri_PartitionTupleSlot);
+	}
+	if (leaf->ri_RelationDesc->rd_rel->relhasindex && leaf->ri_IndexRelationDescs == NULL)
+		ExecOpenIndices(leaf, false);
+	return leaf;
+}
+
+/* For a table with no BEFORE row trigger.  Fills in the generated columns. */
+void
+insert_row_check(ModifyTableState *insert, ResultRelInfo *leaf, TupleTableSlot *row)
+{
+	EState *estate = insert->ps.state;
+	Relation table = leaf->ri_RelationDesc;
+	TupleConstr *constraints = RelationGetDescr(table)->constr;
+
+	row->tts_tableOid = RelationGetRelid(table);
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(leaf, estate, row, CMD_INSERT);
+	if (leaf->ri_WithCheckOptions != NIL)
+		ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, leaf, row, estate);
+	if (constraints != NULL)
+		ExecConstraints(leaf, row, estate);
+	if (table->rd_rel->relispartition && leaf->ri_RootResultRelInfo == NULL)
+		ExecPartitionCheck(leaf, row, estate, true);
+}

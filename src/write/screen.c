@@ -1,0 +1,129 @@
+/*
+ * screen.c
+ *	  Rehearses an INSERT without storing anything.
+ *
+ * What makes bad rows expensive is redoing the good ones around them, whose
+ * dead versions also bloat the table.  So the real plan is run up to the point
+ * of storing each row, which tries its casts, routing and constraints, and
+ * key_probe.c looks its keys up.  The result is only a list of suspects: the
+ * verdict on each comes from inserting it alone.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "exec/subxact.h"
+#include "write/insert_row.h"
+#include "write/key_probe.h"
+#include "write/screen.h"
+
+typedef struct Screen
+{
+	Statement *insert;
+	ItemRange range;
+	bool *suspects;
+	KeySet *keys; /* of the rows rehearsed so far */
+} Screen;
+
+typedef struct LeafProbes
+{
+	ResultRelInfo *target; /* the hash key */
+	List *probes;
+} LeafProbes;
+
+/* An executor node's function takes no argument of ours. */
+static Screen *running;
+
+static bool
+row_is_suspect(Screen *screen, ModifyTableState *insert, LeafProbes *leaf, TupleTableSlot *row)
+{
+	TriggerDesc *triggers = leaf->target->ri_TrigDesc;
+	ListCell *cell;
+
+	/* A trigger may repair the row. */
+	if (triggers == NULL || !triggers->trig_insert_before_row)
+		insert_row_check(insert, leaf->target, row);
+	foreach(cell, leaf->probes)
+	{
+		if (key_probe_fails(lfirst(cell), row, insert->ps.state, screen->keys))
+			return true;
+	}
+	return false;
+}
+
+/* Stands in for the ModifyTable node, so no trigger fires. */
+static TupleTableSlot *
+rehearse(PlanState *node)
+{
+	Screen *screen = running;
+	ModifyTableState *insert = (ModifyTableState *) node;
+	HASHCTL control = {.keysize = sizeof(ResultRelInfo *),
+					   .entrysize = sizeof(LeafProbes),
+					   .hcxt = CurrentMemoryContext};
+	HTAB *leaves = hash_create("batch probes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	List *all_probes = NIL;
+	LeafProbes *leaf = NULL;
+	TupleTableSlot *row;
+	ListCell *cell;
+
+	while (row = ExecProcNode(outerPlanState(insert)), !TupIsNull(row))
+	{
+		ResultRelInfo *target = insert_row_route(insert, &row);
+		bool found = true;
+
+		if (leaf == NULL || leaf->target != target)
+			leaf = hash_search(leaves, &target, HASH_ENTER, &found);
+		if (!found)
+		{
+			leaf->probes = key_probe_begin_all(target, node->state);
+			all_probes = list_concat(all_probes, leaf->probes);
+		}
+		if (row_is_suspect(screen, insert, leaf, row) && screen->range.current >= 0)
+			screen->suspects[screen->range.current] = true;
+		ResetPerTupleExprContext(node->state);
+	}
+	foreach(cell, all_probes)
+		key_probe_end(lfirst(cell));
+	return NULL;
+}
+
+static TupleTableSlot *
+do_nothing(PlanState *node)
+{
+	return NULL;
+}
+
+static void
+take_over(QueryDesc *query, void *screen)
+{
+	running = screen;
+	ExecSetExecProcNode(query->planstate, insert_row_node(query) != NULL ? rehearse : do_nothing);
+}
+
+static void
+rehearse_rest(void *argument)
+{
+	Screen *screen = argument;
+
+	(void) statement_run(screen->insert, &(StatementCall){&screen->range, take_over, NULL, screen});
+}
+
+void
+screen_insert(Statement *insert, ItemRange *range, bool *suspects)
+{
+	Screen screen = {insert, *range, suspects, key_set_create(range->end - range->first)};
+
+	/* After an error, go on with the next item. */
+	for (int errors = 0; errors < CHUNK_MAX_FAULTS && screen.range.first < screen.range.end;
+		 errors++)
+	{
+		screen.range.current = -1;
+		if (subxact_try(rehearse_rest, &screen, SUBXACT_DISCARD) == NULL ||
+			screen.range.current < 0)
+			break;
+		suspects[screen.range.current] = true;
+		screen.range.first = screen.range.current + 1;
+	}
+}

@@ -1,0 +1,37 @@
+/*
+ * writer.c
+ *	  The table of writers.
+ */
+#include "postgres.h"
+
+#include "value/json.h"
+#include "write/table_writer.h"
+#include "write/writer.h"
+
+static const struct
+{
+	const char *name;
+	Writer *(*create)(Jsonb *options, const Bindings *bindings);
+	const char *const *options;
+} kinds[] = {
+	{"table", table_writer_create, table_writer_options},
+};
+
+Writer *
+writer_create(Jsonb *options, const Bindings *bindings)
+{
+	char *name = json_get_text(options, "writer");
+
+	for (size_t i = 0; name != NULL && i < lengthof(kinds); i++)
+	{
+		if (strcmp(name, kinds[i].name) == 0)
+		{
+			json_check_keys(options, "writer", kinds[i].options, NULL);
+			return kinds[i].create(options, bindings);
+		}
+	}
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid writer"),
+			errhint("Make one with a function such as batch.table_writer()."));
+}
