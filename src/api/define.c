@@ -37,7 +37,7 @@ current_environment(void)
 static Jsonb *
 check_job(Jsonb *arguments, Oid owner)
 {
-	SavedRole saved = role_assume(owner, json_get_texts(arguments, "settings"));
+	SavedRole saved = role_assume_job_owner(owner, json_get_texts(arguments, "settings"));
 	Bindings *bindings = bindings_declare(json_get_text(arguments, "parameters"));
 	JsonbParseState *types = json_begin();
 	ListCell *cell;

@@ -49,7 +49,7 @@ get_launchable_job(int32 id)
 static void
 evaluate_parameters(const Job *job, Jsonb *parameters, Jsonb **given, Jsonb **defaults)
 {
-	SavedRole saved = role_assume(job->owner, job->settings);
+	SavedRole saved = role_assume_job_owner(job->owner, job->settings);
 	Bindings *bindings = bindings_declare(job->parameters);
 	ListCell *cell;
 

@@ -58,7 +58,7 @@ become_extension_owner(void)
 		ereport(ERROR,
 				errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("extension \"batch\" does not exist"));
-	saved = role_assume(((Form_pg_namespace) GETSTRUCT(schema))->nspowner, NIL);
+	saved = role_assume(((Form_pg_namespace) GETSTRUCT(schema))->nspowner);
 	ReleaseSysCache(schema);
 
 	for (size_t i = 0; i < lengthof(query_settings); i++)

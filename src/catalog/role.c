@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/syscache.h"
@@ -21,7 +22,7 @@
  * leave behind a setting, a temporary object or a deferred trigger.
  */
 SavedRole
-role_assume(Oid role, List *settings)
+role_assume(Oid role)
 {
 	SavedRole saved;
 
@@ -29,7 +30,22 @@ role_assume(Oid role, List *settings)
 	SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	saved.guc_level = NewGUCNestLevel();
+	return saved;
+}
+
+/*
+ * The same, under a job's settings.  The caller's temporary objects go last in the
+ * search_path, or a type of theirs could stand in for one that the owner named.
+ */
+SavedRole
+role_assume_job_owner(Oid owner, List *settings)
+{
+	SavedRole saved = role_assume(owner);
+	const char *path;
+
 	role_apply_settings(settings, GUC_ACTION_SAVE);
+	path = namespace_search_path + strspn(namespace_search_path, " \t\r\n");
+	role_apply_settings(list_make1(psprintf("search_path=%s%spg_temp", path, path[0] ? ", " : "")), GUC_ACTION_SAVE);
 	return saved;
 }
 

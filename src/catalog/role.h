@@ -15,7 +15,8 @@ typedef struct SavedRole
 	int guc_level;
 } SavedRole;
 
-extern SavedRole role_assume(Oid role, List *settings);
+extern SavedRole role_assume(Oid role);
+extern SavedRole role_assume_job_owner(Oid owner, List *settings);
 extern void role_restore(SavedRole saved);
 extern void role_apply_settings(List *settings, GucAction action);
 extern void role_require_login(Oid role, const char *job);

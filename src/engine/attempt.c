@@ -18,6 +18,7 @@
 #include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/pgstat_internal.h"
 #include "utils/syscache.h"
 #include "utils/timeout.h"

@@ -63,7 +63,7 @@ step_kinds_check(const Job *job, const StoredStep *step)
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	SavedRole saved =
-		role_assume(job->owner,
+		role_assume_job_owner(job->owner,
 					list_concat_copy(job->settings, json_get_texts(step->definition, "settings")));
 	StepBody *body = step_kinds_create(step, bindings_declare(job->parameters));
 	bool follows_tasklet = false;

@@ -9,6 +9,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 
 #include "value/json.h"
@@ -264,6 +265,23 @@ datum_to_json(Datum value, Oid type)
 	return DatumGetJsonbP(FunctionCall1(&function, value));
 }
 
+/* The commonest types need no trip through a whole jsonb value.  Returns false for others. */
+static bool
+datum_to_scalar(Datum value, Oid type, JsonbValue *scalar)
+{
+	if (type == TEXTOID || type == VARCHAROID)
+		*scalar = string_value(TextDatumGetCString(value));
+	else if (type == UUIDOID)
+		*scalar = string_value(DatumGetCString(DirectFunctionCall1(uuid_out, value)));
+	else if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		*scalar = string_value(JsonEncodeDateTime(NULL, value, type, NULL));
+	else if (type == INT4OID || type == INT8OID)
+		*scalar = (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value))};
+	else
+		return false;
+	return true;
+}
+
 /*
  * Adds a value as to_jsonb() gives it, except that an extension's base type is
  * always a string: its cast to json, if it has one, cannot be read back.
@@ -271,9 +289,11 @@ datum_to_json(Datum value, Oid type)
 void
 json_add_datum(JsonbParseState *object, const char *key, Datum value, bool isnull, Oid type)
 {
+	JsonbValue scalar;
+
 	type = type < FirstNormalObjectId ? type : getBaseType(type);
-	if (isnull)
-		json_add(object, key, NULL);
+	if (isnull || datum_to_scalar(value, type, &scalar))
+		json_add(object, key, isnull ? NULL : &scalar);
 	else if (type >= FirstNormalObjectId && !type_is_rowtype(type) && !type_is_array(type))
 	{
 		Oid output;

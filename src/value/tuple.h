@@ -10,6 +10,10 @@
 
 #include "value/arena.h"
 
-extern void tuple_form(HeapTuple tuple, TupleDesc desc, Datum *values, bool *nulls, Arena *arena);
+typedef struct TupleLayout TupleLayout;
+
+extern TupleLayout *tuple_layout_create(TupleDesc desc);
+extern void tuple_form(HeapTuple tuple, const TupleLayout *layout, Datum *values, bool *nulls,
+					   Arena *arena);
 
 #endif

@@ -43,6 +43,7 @@ typedef struct Leaf
 {
 	ResultRelInfo *target; /* the hash key */
 	bool allows_bulk;
+	TupleLayout *layout;
 	TupleTableSlot *slot; /* for index entries and triggers, if it has any */
 	int first_row;		  /* its rows in the buffer, as a linked list */
 	int last_row;
@@ -118,7 +119,7 @@ leaf_allows_bulk(ResultRelInfo *target)
 static void
 init_leaf(Leaf *leaf, ResultRelInfo *target, EState *estate)
 {
-	*leaf = (Leaf){target, leaf_allows_bulk(target), NULL, -1};
+	*leaf = (Leaf){target, leaf_allows_bulk(target), tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)), NULL, -1};
 	if (leaf->allows_bulk && (target->ri_NumIndices > 0 || target->ri_TrigDesc != NULL))
 		leaf->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(target->ri_RelationDesc),
 											&TTSOpsHeapTuple);
@@ -218,7 +219,7 @@ buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
 	BufferedRow *row = &bulk->rows[index];
 
 	slot_getallattrs(input);
-	tuple_form(&row->tuple, RelationGetDescr(leaf->target->ri_RelationDesc), input->tts_values,
+	tuple_form(&row->tuple, leaf->layout, input->tts_values,
 			   input->tts_isnull, &bulk->arena);
 	if (index == bulk->slots_made)
 	{
@@ -260,7 +261,12 @@ intercept_rows(PlanState *input)
 		insert_row_check(bulk->insert, leaf->target, row);
 		buffer_row(bulk, leaf, row);
 		if (bulk->count == BUFFER_ROWS || bulk->arena.size >= BUFFER_BYTES)
+		{
 			flush(bulk);
+
+			/* Has the WAL writer start on this WAL, so that our commit finds it flushed. */
+			XLogSetAsyncXactLSN(XactLastRecEnd);
+		}
 		ResetPerTupleExprContext(bulk->insert->ps.state);
 	}
 	if (bulk->count > 0)

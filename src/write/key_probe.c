@@ -74,7 +74,7 @@ key_set_create(int expected_count)
 {
 	KeySet *set = palloc(sizeof(KeySet));
 
-	set->hashes = key_hashes_create(CurrentMemoryContext, 2 * expected_count, NULL);
+	set->hashes = key_hashes_create(CurrentMemoryContext, expected_count, NULL);
 	return set;
 }
 
