@@ -54,7 +54,8 @@ api_require_top_level(FunctionCallInfo fcinfo, const char *procedure)
 				session_execution != NULL ? errmsg("batch.%s cannot run inside a job", procedure) :
 				errmsg("batch.%s cannot run inside a transaction block or a function", procedure),
 				errdetail("It commits, and then waits for the job."),
-				errhint("Use batch.start() to queue the job when your transaction commits."));
+				errhint("Use batch.start() to queue a job when your transaction commits, and "
+						"CALL batch.wait() after that."));
 }
 
 /* Sleeps, as the only place where we can be cancelled.  Returns that error, or NULL. */

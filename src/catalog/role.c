@@ -74,6 +74,11 @@ role_apply_settings(List *settings, GucAction action)
 					errmsg("invalid setting \"%s\"", setting),
 					errhint("Write it as name=value, such as work_mem=256MB."));
 		name = pnstrdup(setting, equals - setting);
+		if (pg_strcasecmp(name, "role") == 0 || pg_strcasecmp(name, "session_authorization") == 0)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("a job cannot set \"%s\"", name),
+					errdetail("It runs as its owner."));
 		(void) set_config_option(name, equals + 1, superuser() ? PGC_SUSET : PGC_USERSET,
 								 PGC_S_SESSION, action, true, 0, false);
 		pfree(name);

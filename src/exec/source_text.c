@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
+
 #include "exec/source_text.h"
 
 void
@@ -18,7 +20,7 @@ source_text_context(void *argument)
 		return;
 	if (position > 0)
 	{
-		internalerrposition(Max(position - source->offset, 1));
+		internalerrposition(Min(Max(position - source->offset, 1), pg_mbstrlen(source->text) + 1));
 		internalerrquery(source->text);
 	}
 	errcontext("%s", source->role);

@@ -67,10 +67,11 @@ to_char_call(const Placeholder *placeholder, const Bindings *bindings, Datum val
 										   get_typbyval(column->type)),
 								 makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
 										   CStringGetTextDatum(placeholder->format), false, false));
+	List *name = SystemFuncName("to_char");
 	Node *call;
 
 	pstate->p_expr_kind = EXPR_KIND_OTHER;
-	call = ParseFuncOrColumn(pstate, SystemFuncName("to_char"), arguments, NULL, NULL, false, -1);
+	call = ParseFuncOrColumn(pstate, name, arguments, NULL, makeFuncCall(name, NIL, COERCE_EXPLICIT_CALL, -1), false, -1);
 	assign_expr_collations(pstate, call);
 	return (Expr *) call;
 }

@@ -82,6 +82,7 @@ json_get_number(Jsonb *object, const char *key, double fallback, double min, dou
 	if (number < min || number > max)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				number < min && max >= PG_INT32_MAX ? errmsg("%s must be at least %.0f", key, min) :
 				errmsg("%s must be between %.0f and %.0f", key, min, max));
 	return number;
 }
@@ -137,7 +138,9 @@ json_require_object(Jsonb *object, const char *key)
 {
 	JsonbValue *value = json_get(object, key);
 
-	require_type(value != NULL && value->type == jbvBinary &&
+	if (value == NULL)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", key));
+	require_type(value->type == jbvBinary &&
 					 JsonContainerIsObject(value->val.binary.data),
 				 key, "a JSON object");
 	return JsonbValueToJsonb(value);
