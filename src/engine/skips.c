@@ -56,10 +56,12 @@ describe(Chunk *chunk, int index)
 	Fault *fault = chunk->faults[index];
 	const Origin *origin = &chunk->origins[index];
 	SkippedItem *item = palloc(sizeof(SkippedItem));
+	ErrorData *error = palloc(sizeof(ErrorData));
 	bool is_cut = origin->length > MAX_RAW_LENGTH;
 
-	fault->error->message = shorten(fault->error->message);
-	fault->error->detail = shorten(fault->error->detail);
+	*error = *fault->error;
+	error->message = shorten(error->message);
+	error->detail = shorten(error->detail);
 	*item = (SkippedItem){
 		.phase = fault->phase,
 		.source = chunk->source,
@@ -70,7 +72,7 @@ describe(Chunk *chunk, int index)
 		.item = fault->phase == PHASE_READ || is_cut ? fault->item :
 													   items_to_json(&chunk->items, index),
 		.column = fault->column,
-		.error = fault->error,
+		.error = error,
 	};
 	return item;
 }
@@ -135,7 +137,7 @@ skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal)
 					 (long long) chunk->origins[index].line);
 	if (fault->column != NULL)
 		place = psprintf("%s, column \"%s\"", place, fault->column);
-	error = *fault->error;
+	error = *run->fatal_item->error;
 	error.detail = join_lines(error.detail, refusal);
 	error.context = join_lines(error.context, place);
 	ThrowErrorData(&error);

@@ -117,7 +117,7 @@ open_without_links(char *path, int flags)
 int
 file_access_open(const char *path, struct stat *status)
 {
-	int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | PG_BINARY; /* a pipe must not block */
+	int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC; /* a pipe must not block */
 	int descriptor = -1;
 	char *resolved;
 
