@@ -1,0 +1,195 @@
+# Which interruptions resume by themselves, which on request, and which must not at all.
+
+use strict;
+use warnings FATAL => 'all';
+
+use BatchTest;
+use Test::More;
+
+my $node = start_node('main');
+my $path = write_csv($node, 'ids.csv', 'id', 1 .. 100);
+my $ALL_ROWS = '100|5050';
+
+sub rows_of
+{
+	my ($table) = @_;
+
+	return sql($node, "SELECT count(*), sum(id) FROM $table");
+}
+
+# Returns the pid of a worker that has committed 50 rows, and waits in the middle of a chunk.
+sub start_held
+{
+	my ($job, %options) = @_;
+
+	sql($node, "CREATE TABLE IF NOT EXISTS $job (id integer PRIMARY KEY)");
+	define_load(
+		$node, $job, $path,
+		step => "chunk_size => 10, settings => '{lock_timeout=0}'",
+		%options);
+	close_gate($node, $job, 55);
+	sql($node, "SELECT batch.start('$job')");
+	return worker_at_gate($node, $job, 55);
+}
+
+sub statuses_of
+{
+	my ($job) = @_;
+
+	return sql($node, <<"SQL");
+SELECT string_agg(status, ' ' ORDER BY job_execution_id) FROM batch.history WHERE job_name = '$job'
+SQL
+}
+
+foreach my $job (qw(terminate cancel))
+{
+	my $pid = start_held($job);
+
+	sql($node, "SELECT pg_${job}_backend($pid)");
+	is(wait_for_end($node, $job), 'STOPPED', "pg_${job}_backend stops the execution");
+	is(latest($node, $job, 'write_count, can_resume'), '50|t', 'its committed chunks stand');
+	is(sql($node, "SELECT status FROM batch.step_execution WHERE job_name = '$job'"),
+		'STOPPED', 'its step is stopped too');
+	open_gate($node, $job, 55);
+
+	# A job that runs after a restart shows that the dispatcher has been here.
+	$node->restart;
+	sql($node, "CREATE TABLE ${job}_other (id integer); CALL batch.load('${job}_other', '$path')");
+	is(statuses_of($job), 'STOPPED', 'a server restart does not resume it');
+
+	sql($node, "SELECT batch.restart('$job'); CALL batch.wait('$job')");
+	is(rows_of($job), $ALL_ROWS, 'batch.restart does');
+}
+
+{
+	my $pid = start_held('stopping');
+
+	sql($node, "SELECT batch.stop('stopping')");
+	is(statuses_of('stopping'), 'STOPPING', 'a stop waits for the chunk');
+	kill_worker($node, $pid);
+	wait_for_end($node, 'stopping');
+	is(statuses_of('stopping'), 'STOPPED', 'and is not forgotten in a crash');
+	open_gate($node, 'stopping', 55);
+}
+
+{
+	# The first execution made progress, so it does not count.
+	kill_worker($node, start_held('doomed'));
+	kill_worker($node, worker_at_gate($node, 'doomed', 55)) foreach 1 .. 3;
+	wait_for_end($node, 'doomed');
+	is(statuses_of('doomed'), 'FAILED FAILED FAILED FAILED', 'three idle deaths stay FAILED');
+	like(latest($node, 'doomed', 'detail'), qr/three times.*no progress/, 'the history says why');
+
+	open_gate($node, 'doomed', 55);
+	sql($node, "CALL batch.run('doomed')");
+	is(rows_of('doomed'), $ALL_ROWS, 'it resumes on request');
+}
+
+{
+	kill_worker($node, start_held('once', job => 'restartable => false'));
+	wait_for_end($node, 'once');
+	is(statuses_of('once'), 'FAILED', 'a job that is not restartable stays FAILED after a crash');
+	open_gate($node, 'once', 55);
+}
+
+{
+	my $launcher = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'batch launcher'";
+	my $worker = start_held('survivor');
+	my $old = sql($node, $launcher);
+
+	sql($node, <<"SQL");
+CREATE TABLE meanwhile (id integer);
+SELECT pg_terminate_backend($old, 180000);
+CALL batch.load('meanwhile', '$path');
+SQL
+	is(rows_of('meanwhile'), $ALL_ROWS, 'a job launched while the launcher is away runs');
+	wait_until($node, "SELECT pid <> $old FROM ($launcher) launcher");
+	is(worker_at_gate($node, 'survivor', 55), $worker, 'a worker outlives its launcher');
+
+	sql($node, "SELECT pg_terminate_backend($worker)");
+	wait_for_end($node, 'survivor');
+	is(statuses_of('survivor'), 'STOPPED', 'and the new launcher hears of its death');
+	open_gate($node, 'survivor', 55);
+}
+
+{
+	sql($node, 'CREATE UNLOGGED TABLE kept (id integer PRIMARY KEY)');
+	start_held('kept');
+	$node->restart;
+	open_gate($node, 'kept', 55);
+	is(wait_for_end($node, 'kept'), 'COMPLETED',
+		'an unlogged target resumes after a clean restart');
+	is(rows_of('kept'), $ALL_ROWS, 'with all its rows');
+}
+
+{
+	sql($node, 'CREATE UNLOGGED TABLE emptied (id integer PRIMARY KEY)');
+	kill_worker($node, start_held('emptied'));
+	open_gate($node, 'emptied', 55);
+	is(wait_for_end($node, 'emptied'), 'FAILED', 'but not after a crash');
+	like(latest($node, 'emptied', 'detail, hint'), qr/unlogged.*abandon/, 'the history says why');
+	like(sql_error($node, "CALL batch.run('emptied')"), qr/unlogged/, 'nor on request');
+	is(rows_of('emptied'), '0|', 'no second half is loaded');
+
+	sql($node, "SELECT batch.abandon('emptied'); CALL batch.run('emptied')");
+	is(rows_of('emptied'), $ALL_ROWS, 'following the hint loads everything');
+}
+
+{
+	sql($node, <<'SQL');
+CREATE UNLOGGED TABLE staging (id integer);
+CREATE TABLE staged (id integer PRIMARY KEY);
+SELECT batch.create_job('staged', settings => '{lock_timeout=0}');
+SELECT batch.add_tasklet('staged', 'fill', 'INSERT INTO staging SELECT generate_series(1, 100)');
+SELECT batch.add_tasklet('staged', 'move', 'INSERT INTO staged TABLE staging');
+SQL
+	close_gate($node, 'staged', 55);
+	sql($node, "SELECT batch.start('staged')");
+	kill_worker($node, worker_at_gate($node, 'staged', 55));
+	open_gate($node, 'staged', 55);
+	wait_for_end($node, 'staged');
+	like(latest($node, 'staged', 'status, detail'),
+		qr/^FAILED.*unlogged/, 'an unlogged table that a completed step filled counts too');
+}
+
+# Leaves the job FAILED with 50 rows written, and removes the cause.
+sub fail_halfway
+{
+	my ($job) = @_;
+
+	sql($node, "CREATE TABLE $job (id integer CONSTRAINT obstacle CHECK (id <> 51))");
+	define_load($node, $job, $path);
+	like(sql_error($node, "CALL batch.run('$job')"), qr/obstacle/, "$job: fails halfway");
+	sql($node, "ALTER TABLE $job DROP CONSTRAINT obstacle");
+	return;
+}
+
+my $swap = 'ALTER TABLE JOB RENAME TO JOB_old; CREATE TABLE JOB (id integer)';
+my %loses_rows = (
+	truncated => 'TRUNCATE JOB',
+	recreated => 'DROP TABLE JOB; CREATE TABLE JOB (id integer)',
+	swapped => $swap,
+	swapped_for_filled => "$swap; INSERT INTO JOB VALUES (0)",);
+foreach my $job (sort keys %loses_rows)
+{
+	fail_halfway($job);
+	sql($node, $loses_rows{$job} =~ s/JOB/$job/gr);
+	like(
+		sql_error($node, "CALL batch.run('$job')"),
+		qr/cannot continue writing to table public\.$job\nDETAIL: .*(?:emptied|replaced)/,
+		"$job: refuses to resume");
+	is(sql($node, "SELECT count(*) FROM $job WHERE id > 0"), 0, "$job: writes nothing");
+}
+
+my %keeps_rows = (
+	vacuumed => 'VACUUM FULL JOB',
+	altered => 'ALTER TABLE JOB ALTER id TYPE bigint',);
+foreach my $job (sort keys %keeps_rows)
+{
+	fail_halfway($job);
+	sql($node, $keeps_rows{$job} =~ s/JOB/$job/gr);
+	sql($node, "CALL batch.run('$job')");
+	is(rows_of($job), $ALL_ROWS, "$job: a rewrite that keeps the rows is no obstacle");
+}
+
+done_testing();
