@@ -30,6 +30,7 @@ tolerate_missing(void (*check)(void *), void *argument, bool columns_too)
 			errcode(code),
 			errmsg_internal("%s", error->message),
 			errdetail("The step will fail unless that has changed by the time it runs."),
+			code == ERRCODE_UNDEFINED_COLUMN && error->hint != NULL ? errhint("%s", error->hint) : 0,
 			error->internalquery != NULL ? internalerrquery(error->internalquery) : 0,
 			error->internalquery != NULL ? internalerrposition(error->internalpos) : 0);
 	return false;

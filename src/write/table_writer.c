@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
+#include "utils/varlena.h"
 
 #include "compat.h"
 #include "exec/statement.h"
@@ -58,11 +59,23 @@ count_invalidation(Datum argument, Oid relation)
 	invalidations++;
 }
 
+static RangeVar *
+parse_target(const char *name)
+{
+	List *parts;
+
+	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid table name \"%s\"", name),
+				errhint("Write it as in SQL, with double quotes around a name that needs them."));
+	return makeRangeVarFromNameList(stringToQualifiedNameList(name, NULL));
+}
+
 Oid
 table_writer_find_target(const char *name, LOCKMODE lock)
 {
-	return RangeVarGetRelid(makeRangeVarFromNameList(stringToQualifiedNameList(name, NULL)), lock,
-							false);
+	return RangeVarGetRelid(parse_target(name), lock, false);
 }
 
 char *
@@ -261,7 +274,7 @@ table_writer_create(Jsonb *options, const Bindings *bindings)
 	writer->base = (Writer){target_columns, restore_table, set_table_shape,
 							write_table,	screen_table,  save_table};
 	writer->target = json_require_text(options, "target");
-	(void) makeRangeVarFromNameList(stringToQualifiedNameList(writer->target, NULL));
+	(void) parse_target(writer->target);
 	writer->bindings = bindings;
 	writer->context = CurrentMemoryContext;
 	writer->shape_context = AllocSetContextCreate(CurrentMemoryContext, "batch insert",
