@@ -31,6 +31,19 @@ require_file_was_read(int64 execution_id)
 				errhint("To load it again, pass only_new => false."));
 }
 
+/* The job is named after the path, so that must have one spelling. */
+static char *
+source_path(Jsonb *arguments)
+{
+	JsonbValue *source = json_get(arguments, "source");
+	char *path = source == NULL || source->type == jbvString ?
+					 json_require_text(arguments, "source") :
+					 json_require_text(json_require_object(arguments, "source"), "path");
+
+	canonicalize_path(path);
+	return path;
+}
+
 Datum
 batch_load(PG_FUNCTION_ARGS)
 {
@@ -41,11 +54,9 @@ batch_load(PG_FUNCTION_ARGS)
 	char *job_name;
 
 	api_require_top_level(fcinfo, "load");
-	if (json_get(arguments, "source") == NULL)
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("source must not be null"));
 	table = table_writer_find_target(json_require_text(arguments, "target"), AccessShareLock);
-	jobs_define_load(table_writer_qualified_name(table), get_rel_name(table), arguments, &job,
-					 &step);
+	jobs_define_load(table_writer_qualified_name(table), get_rel_name(table),
+					 source_path(arguments), arguments, &job, &step);
 
 	job_name = api_name(job, "job");
 	api_create_job(job);

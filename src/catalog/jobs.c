@@ -142,12 +142,12 @@ jobs_drop(int32 id)
 
 /* Gives the arguments of create_job and add_step that a call of load stands for. */
 void
-jobs_define_load(const char *target, const char *table_name, Jsonb *arguments, Jsonb **job,
-				 Jsonb **step)
+jobs_define_load(const char *target, const char *table_name, const char *path, Jsonb *arguments,
+				 Jsonb **job, Jsonb **step)
 {
-	Row *row = QUERY_ROW("SELECT * FROM batch_catalog.load_definition($1, $2, $3, $4)",
+	Row *row = QUERY_ROW("SELECT * FROM batch_catalog.load_definition($1, $2, $3, $4, $5)",
 						 arg_text(GetUserNameFromId(GetUserId(), false)), arg_text(target),
-						 arg_text(table_name), arg_jsonb(arguments));
+						 arg_text(table_name), arg_text(path), arg_jsonb(arguments));
 
 	*job = row_jsonb(row, "job");
 	*step = row_jsonb(row, "step");

@@ -41,7 +41,7 @@ extern void jobs_require_steps(const Job *job);
 extern bool jobs_store(int32 existing_id, Oid owner, Jsonb *arguments);
 extern void jobs_add_step(const Job *job, const StoredStep *step);
 extern void jobs_drop(int32 id);
-extern void jobs_define_load(const char *target, const char *table_name, Jsonb *arguments,
-							 Jsonb **job, Jsonb **step);
+extern void jobs_define_load(const char *target, const char *table_name, const char *path,
+							 Jsonb *arguments, Jsonb **job, Jsonb **step);
 
 #endif

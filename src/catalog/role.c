@@ -12,6 +12,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/syscache.h"
 
 #include "catalog/role.h"
@@ -45,7 +46,8 @@ role_assume_job_owner(Oid owner, List *settings)
 
 	role_apply_settings(settings, GUC_ACTION_SAVE);
 	path = namespace_search_path + strspn(namespace_search_path, " \t\r\n");
-	role_apply_settings(list_make1(psprintf("search_path=%s%spg_temp", path, path[0] ? ", " : "")), GUC_ACTION_SAVE);
+	role_apply_settings(list_make1(psprintf("search_path=%s%spg_temp", path, path[0] ? ", " : "")),
+						GUC_ACTION_SAVE);
 	return saved;
 }
 
@@ -85,7 +87,7 @@ role_apply_settings(List *settings, GucAction action)
 	}
 }
 
-/* A worker connects as the job's owner, which takes LOGIN. */
+/* A worker connects as the job's owner, which takes LOGIN and CONNECT. */
 void
 role_require_login(Oid role, const char *job)
 {
@@ -98,10 +100,14 @@ role_require_login(Oid role, const char *job)
 				errmsg("the owner of job \"%s\" has been dropped", job),
 				errhint("Drop the job, and define it again as another role."));
 	owner = (Form_pg_authid) GETSTRUCT(tuple);
-	if (!owner->rolcanlogin)
+	if (!owner->rolcanlogin ||
+		!DatumGetBool(DirectFunctionCall3(has_database_privilege_id_id, ObjectIdGetDatum(role),
+										  ObjectIdGetDatum(MyDatabaseId),
+										  CStringGetTextDatum("CONNECT"))))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("role \"%s\" cannot run job \"%s\"", NameStr(owner->rolname), job),
-				errdetail("A job's owner needs the LOGIN attribute."));
+				!owner->rolcanlogin ? errdetail("A job's owner needs the LOGIN attribute.") :
+				errdetail("A job's owner needs the CONNECT privilege on the database."));
 	ReleaseSysCache(tuple);
 }

@@ -272,10 +272,10 @@ run_chunk(StepBody *body, StepRun *run)
 
 	step->pipeline.process_usecs = 0;
 	settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count, *tally);
-	count = records_to_commit(step, run, &settled);
 	step->is_firing_deferred = true;
 	AfterTriggerFireDeferred();
 	step->is_firing_deferred = false;
+	count = records_to_commit(step, run, &settled);
 	save_chunk(step, run, &settled, count);
 	run->record.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
 	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);

@@ -37,6 +37,24 @@ processed_rows(Pipeline *pipeline)
 	return &pipeline->output;
 }
 
+/*
+ * Counts the items that the processor made no row of.  If its plan does not stream,
+ * so that rows cannot be traced, all that is known is by how many they fall short.
+ */
+static int
+count_left_out(const Processor *processor, int items)
+{
+	int with_rows = 0;
+
+	for (int i = 0; i < processor->output.count; i++)
+	{
+		if (processor->parents[i] < 0)
+			return Max(items - processor->output.count, 0);
+		with_rows += i == 0 || processor->parents[i] != processor->parents[i - 1];
+	}
+	return items - with_rows;
+}
+
 /* Adds to the counts, unless it raises an error. */
 void
 pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCounts *counts)
@@ -62,13 +80,16 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 
 	pipeline->phase = PHASE_WRITE;
 	rows = processed_rows(pipeline);
+	rows->is_one_item = items == 1;
 	if (rows->first < rows->end)
 		written = pipeline->writer->write(pipeline->writer, rows);
 	if (pipeline->forces_deferred)
 		force_deferred_constraints();
 
 	counts->written += written;
-	counts->filtered += Max(items - written, 0);
+	if (pipeline->processor != NULL)
+		counts->filtered += count_left_out(pipeline->processor, items);
+	counts->filtered += Max((pipeline->processor != NULL ? rows->end : items) - written, 0);
 }
 
 /* After an error, returns the item that probably caused it, or -1. */

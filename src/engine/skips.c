@@ -9,36 +9,13 @@
 #include "utils/snapmgr.h"
 
 #include "engine/skips.h"
+#include "value/encoding.h"
 
 /* A longer record is cut in raw, and gets no item. */
 #define MAX_RAW_LENGTH 65536
 
 /* An error message may quote the whole of a huge value. */
 #define MAX_MESSAGE_LENGTH 8192
-
-/* Bytes that text cannot hold, and all but ASCII in another encoding, become \xNN. */
-static char *
-storable_text(const char *bytes, int length, int encoding)
-{
-	StringInfoData text;
-
-	initStringInfo(&text);
-	while (length > 0)
-	{
-		int valid = 0;
-
-		if (encoding == GetDatabaseEncoding())
-			valid = pg_encoding_verifymbstr(encoding, bytes, length);
-		while (valid < length && bytes[valid] != '\0' && !IS_HIGHBIT_SET(bytes[valid]))
-			valid++;
-		appendBinaryStringInfo(&text, bytes, valid);
-		if (valid < length)
-			appendStringInfo(&text, "\\x%02x", (unsigned char) bytes[valid++]);
-		bytes += valid;
-		length -= valid;
-	}
-	return text.data;
-}
 
 static char *
 shorten(char *text)
@@ -66,8 +43,8 @@ describe(Chunk *chunk, int index)
 		.phase = fault->phase,
 		.source = chunk->source,
 		.line = origin->line,
-		.raw = storable_text(chunk->raw + origin->offset, (int) Min(origin->length, MAX_RAW_LENGTH),
-							 chunk->raw_encoding),
+		.raw = encoding_to_storable(chunk->raw + origin->offset,
+									(int) Min(origin->length, MAX_RAW_LENGTH), chunk->raw_encoding),
 		.raw_is_cut = is_cut,
 		.item = fault->phase == PHASE_READ || is_cut ? fault->item :
 													   items_to_json(&chunk->items, index),

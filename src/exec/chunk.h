@@ -45,6 +45,8 @@ typedef struct ItemRange
 	 * streams its items, and must otherwise be taken as a hint.
 	 */
 	int current;
+
+	bool is_one_item; /* or all the rows that a processor made of one */
 } ItemRange;
 
 /* Where a record came from */

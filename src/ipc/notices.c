@@ -116,6 +116,12 @@ parse_message(const char *body, size_t size, ErrorData *report)
 	pq_parse_errornotice(&message, report);
 }
 
+static void
+copy_clipped(char *target, int size, const char *text)
+{
+	strlcpy(target, text, pg_mbcliplen(text, (int) strlen(text), size - 1) + 1);
+}
+
 /* Leaves the cause of a process's death for the dispatcher to record. */
 static void
 store_fatal_error(const char *body, size_t size)
@@ -124,9 +130,8 @@ store_fatal_error(const char *body, size_t size)
 
 	parse_message(body, size, &error);
 	my_slot->sqlerrcode = error.sqlerrcode;
-	strlcpy(my_slot->message, error.message,
-			pg_mbcliplen(error.message, (int) strlen(error.message), sizeof(my_slot->message) - 1) +
-				1);
+	copy_clipped(my_slot->message, sizeof(my_slot->message), error.message);
+	copy_clipped(my_slot->detail, sizeof(my_slot->detail), error.detail ? error.detail : "");
 }
 
 static void

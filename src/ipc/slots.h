@@ -40,6 +40,7 @@ typedef struct Slot
 	volatile sig_atomic_t outcome;
 	int sqlerrcode; /* of its FATAL error */
 	char message[256];
+	char detail[256];
 } Slot;
 
 /* The last slot is the dispatcher's, so that workers can never crowd it out. */

@@ -164,8 +164,8 @@ describe_malformed(const CsvFormat *csv)
 						   NULL, quote_hint);
 	if (csv->result == CSV_TOO_MANY_FIELDS || found > csv->field_count)
 		return fault_error(ERRCODE_BAD_COPY_FILE_FORMAT,
-						   psprintf("record has more than the expected %d fields",
-									csv->field_count),
+						   psprintf("record has more than the expected %d field%s",
+									csv->field_count, csv->field_count == 1 ? "" : "s"),
 						   NULL, "A value that contains the delimiter must be quoted.");
 	return fault_error(ERRCODE_BAD_COPY_FILE_FORMAT,
 					   psprintf("record has only %d of the expected %d fields",

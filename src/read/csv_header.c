@@ -9,17 +9,20 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "mb/pg_wchar.h"
 
 #include "exec/columns.h"
 #include "read/csv_header.h"
 #include "read/decoder.h"
 #include "read/hash.h"
 #include "read/header.h"
+#include "value/encoding.h"
 
 #define SAMPLE_ROWS 50
 #define SAMPLE_BYTES ((uint32) 128 * 1024)
 #define MAX_FIELDS (MaxHeapAttributeNumber + 1)
+
+/* As much of a field as can matter to a name or a message */
+#define MAX_NAME_BYTES 256
 
 /* In order of preference */
 #define USUAL_DELIMITERS ",;\t|"
@@ -114,7 +117,6 @@ sample_rows(const CsvDialect *dialect, const Input *input, int limit)
 	return rows;
 }
 
-/* A field with invalid bytes gives an empty text. */
 static List *
 row_texts(const Input *input, const SampleRow *row, int count)
 {
@@ -123,12 +125,10 @@ row_texts(const Input *input, const SampleRow *row, int count)
 	for (int i = 0; i < count; i++)
 	{
 		Field field = row->fields[i];
-		bool usable = field.text != NULL && pg_encoding_verifymbstr(input->encoding, field.text,
-																	field.length) == field.length;
 
-		texts = lappend(texts, !usable ? "" :
-										 pg_any_to_server(pnstrdup(field.text, field.length),
-														  field.length, input->encoding));
+		texts = lappend(texts,
+						encoding_to_storable(field.text ? field.text : "",
+											 Min(field.length, MAX_NAME_BYTES), input->encoding));
 	}
 	return texts;
 }
@@ -300,20 +300,28 @@ detect_spacing(Candidate *header, const Input *input)
 }
 
 static void
+require_valid_bytes(const Input *input, uint32 offset, uint32 length)
+{
+	ErrorData *error = decoder_check_encoding(input, input->data + offset, (int) length);
+
+	if (error != NULL)
+		ThrowErrorData(error);
+}
+
+static void
 report_no_header(const Input *input, const WantedColumns *wanted)
 {
 	uint32 consumed;
 	Input view = *input;
-	int length = (int) Min(input_line_length(&view, &consumed), 200);
-	const char *text = input->data + input->position;
+	uint32 length = input_line_length(&view, &consumed);
 
-	length = pg_encoding_verifymbstr(input->encoding, text, length);
+	require_valid_bytes(input, input->position, length);
 	ereport(ERROR,
 			errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 			wanted->columns != NIL ? errmsg("could not find a header that names any of the columns") :
 			errmsg("could not find a header"),
 			errdetail("Line %lld starts with: %s", (long long) input->line,
-					  pg_any_to_server(pnstrdup(text, length), length, input->encoding)),
+					  encoding_to_storable(input->data + input->position, (int) Min(length, MAX_NAME_BYTES), input->encoding)),
 			errhint("If the file has none, set the reader's option \"header\" to false.  If its "
 					"delimiter is unusual, set \"delimiter\"."));
 }
@@ -346,7 +354,6 @@ read_header(CsvShape *shape, Input *input, const WantedColumns *wanted)
 	Candidate header = wanted->columns != NIL ? choose_by_names(shape, input, wanted->columns) :
 												choose_by_field_count(shape, input, 0);
 	Input top = *input;
-	ErrorData *error;
 	List *rows;
 	Layout *layout;
 
@@ -354,10 +361,7 @@ read_header(CsvShape *shape, Input *input, const WantedColumns *wanted)
 		report_no_header(input, wanted);
 	detect_spacing(&header, input);
 	shape->dialect = header.dialect;
-	error = decoder_check_encoding(input, input->data + header.row->offset,
-								   (int) header.row->length);
-	if (error != NULL)
-		ThrowErrorData(error);
+	require_valid_bytes(input, header.row->offset, header.row->length);
 
 	input->position = header.row->next_offset;
 	input->line = header.row->next_line;

@@ -17,13 +17,13 @@ typedef struct CsvShape
 
 extern Layout *csv_header_read(CsvShape *shape, Input *input, const WantedColumns *wanted);
 
-/* Does the line hold nothing but delimiters and spaces? */
+/* Does the line hold nothing but delimiters, spaces and the DOS end-of-file mark? */
 static inline bool
 csv_is_blank(const CsvDialect *dialect, const char *text, uint32 length)
 {
 	for (uint32 i = 0; i < length; i++)
 	{
-		if (text[i] != dialect->delimiter && text[i] != ' ' && text[i] != '\t')
+		if (text[i] != dialect->delimiter && text[i] != ' ' && text[i] != '\t' && text[i] != '\x1A')
 			return false;
 	}
 	return true;

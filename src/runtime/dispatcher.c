@@ -47,7 +47,8 @@ settle_dead_slots(void)
 							   NULL, NULL));
 		else if (slot.sqlerrcode != 0)
 			settle(slot.execution_id, "error",
-				   fault_error(slot.sqlerrcode, slot.message, NULL, NULL));
+				   fault_error(slot.sqlerrcode, slot.message, slot.detail[0] ? slot.detail : NULL,
+							   NULL));
 		else
 			settle(slot.execution_id, "error",
 				   fault_error(ERRCODE_INTERNAL_ERROR, "worker exited unexpectedly", NULL,

@@ -112,25 +112,23 @@ $$;
  * option, so that the same call with other options resumes.
  */
 CREATE FUNCTION batch_catalog.load_definition(owner text, target text, table_name text,
-                                              arguments jsonb, OUT job jsonb, OUT step jsonb)
+                                              path text, arguments jsonb,
+                                              OUT job jsonb, OUT step jsonb)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     reader jsonb := arguments -> 'source';
     digest text;
 BEGIN
     IF jsonb_typeof(reader) = 'string' THEN
-        reader := batch.csv_reader(arguments ->> 'source');
-    ELSIF jsonb_typeof(reader) <> 'object' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'source must be a path or a reader';
+        reader := batch.csv_reader(path);
     END IF;
     reader := reader || jsonb_build_object(
         'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new', 'true'));
 
-    digest := encode(sha256(convert_to(jsonb_build_array(owner, target, reader -> 'path')::text,
-                                       'UTF8')), 'hex');
+    digest := encode(sha256(convert_to(to_jsonb(ARRAY[owner, target, path])::text, 'UTF8')), 'hex');
     job := jsonb_build_object(
         'job', coalesce(arguments ->> 'job', format('load_%s_%s', table_name, left(digest, 12))),
-        'description', format('load %s from %s', target, reader ->> 'path'),
+        'description', format('load %s from %s', target, path),
         'is_one_liner', true,
         'replace', true);
     step := (arguments - '{target, source, only_new, if_complete, job}'::text[])

@@ -10,7 +10,7 @@
  *
  * A table does not allow it if something could notice that earlier rows are
  * still in the buffer: a BEFORE row trigger, or a volatile function in a
- * default, a constraint or a policy.
+ * default, a constraint, a policy or a trigger's WHEN.
  */
 #include "postgres.h"
 
@@ -20,6 +20,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -108,6 +109,14 @@ leaf_allows_bulk(ResultRelInfo *target)
 	if (table->rd_tableam != GetHeapamTableAmRoutine() ||
 		(target->ri_TrigDesc != NULL && target->ri_TrigDesc->trig_insert_before_row))
 		return false;
+	for (int i = 0; target->ri_TrigDesc != NULL && i < target->ri_TrigDesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &target->ri_TrigDesc->triggers[i];
+
+		if (TRIGGER_FOR_INSERT(trigger->tgtype) && trigger->tgqual != NULL &&
+			expression_may_see_rows(stringToNode(trigger->tgqual), NULL))
+			return false;
+	}
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
 		if (expression_may_see_rows(stringToNode(constraints->check[i].ccbin), NULL))
@@ -119,7 +128,8 @@ leaf_allows_bulk(ResultRelInfo *target)
 static void
 init_leaf(Leaf *leaf, ResultRelInfo *target, EState *estate)
 {
-	*leaf = (Leaf){target, leaf_allows_bulk(target), tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)), NULL, -1};
+	*leaf = (Leaf){target, leaf_allows_bulk(target),
+				   tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)), NULL, -1};
 	if (leaf->allows_bulk && (target->ri_NumIndices > 0 || target->ri_TrigDesc != NULL))
 		leaf->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(target->ri_RelationDesc),
 											&TTSOpsHeapTuple);
@@ -219,8 +229,7 @@ buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
 	BufferedRow *row = &bulk->rows[index];
 
 	slot_getallattrs(input);
-	tuple_form(&row->tuple, leaf->layout, input->tts_values,
-			   input->tts_isnull, &bulk->arena);
+	tuple_form(&row->tuple, leaf->layout, input->tts_values, input->tts_isnull, &bulk->arena);
 	if (index == bulk->slots_made)
 	{
 		HeapTupleTableSlot slot = {
@@ -333,7 +342,7 @@ bulk_insert_create(void)
 uint64
 bulk_insert_run(BulkInsert *bulk, Statement *insert, ItemRange *range)
 {
-	StatementCall call = {range, range->end - range->first > 1 ? take_over : NULL, NULL, bulk};
+	StatementCall call = {range, range->is_one_item ? NULL : take_over, NULL, bulk};
 
 	bulk->range = range;
 	return statement_run(insert, &call);

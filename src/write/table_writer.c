@@ -9,8 +9,11 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -40,11 +43,14 @@ typedef struct TableWriter
 
 	/* What the target was when we last looked */
 	Oid table;
+	char *oid_space;
 	char *name;
 	int64 storage;
 	uint64 invalidations;
 
 	/* The same when rows were last written, by this execution or an earlier one */
+	Oid written_table;
+	char *written_oid_space;
 	char *written_name;
 	int64 written_storage;
 } TableWriter;
@@ -125,6 +131,14 @@ inspect_storage(Oid table, bool *is_empty)
 	return storage;
 }
 
+/* A table's OID identifies it only while this is the same: a restore gives it another. */
+static char *
+current_oid_space(void)
+{
+	return psprintf(UINT64_FORMAT "/%u/%u", GetSystemIdentifier(), MyDatabaseId,
+					get_extension_oid("batch", false));
+}
+
 static void
 refuse_to_continue(const char *name, const char *detail)
 {
@@ -156,11 +170,15 @@ lock_target(TableWriter *writer)
 	table = table_writer_find_target(writer->target, RowExclusiveLock);
 	name = table_writer_qualified_name(table);
 	storage = inspect_storage(table, &is_empty);
-	if (OidIsValid(writer->table) && table != writer->table)
-		refuse_to_continue(name, "It has been replaced by another table of that name.");
+	if (writer->oid_space == NULL)
+		writer->oid_space = MemoryContextStrdup(writer->context, current_oid_space());
 	if (writer->written_name != NULL && strcmp(name, writer->written_name) != 0)
 		refuse_to_continue(name, psprintf("The step has already written to table %s.",
 										  writer->written_name));
+	if ((OidIsValid(writer->table) && table != writer->table) ||
+		(writer->written_name != NULL && table != writer->written_table &&
+		 strcmp(writer->oid_space, writer->written_oid_space) == 0))
+		refuse_to_continue(name, "It has been replaced by another table of that name.");
 	if (writer->written_name != NULL && storage != writer->written_storage && is_empty)
 		refuse_to_continue(name, "It has been emptied since the step wrote rows to it.");
 
@@ -186,6 +204,9 @@ restore_table(Writer *base, Jsonb *state)
 	TableWriter *writer = (TableWriter *) base;
 
 	writer->written_name = MemoryContextStrdup(writer->context, json_require_text(state, "target"));
+	writer->written_table = (Oid) json_get_number(state, "oid", 0, 0, OID_MAX);
+	writer->written_oid_space = MemoryContextStrdup(writer->context,
+													json_require_text(state, "oid_space"));
 	writer->written_storage = (int64) json_get_number(state, "storage", 0, 0, 0x1p53);
 	writer->invalidations = 0;
 }
@@ -257,6 +278,8 @@ save_table(Writer *base)
 	JsonbParseState *state = json_begin();
 
 	json_add_text(state, "target", writer->name);
+	json_add_datum(state, "oid", Int64GetDatum(writer->table), false, INT8OID);
+	json_add_text(state, "oid_space", writer->oid_space);
 	json_add_datum(state, "storage", Int64GetDatum(writer->storage), false, INT8OID);
 	return json_end(state);
 }

@@ -1,0 +1,10 @@
+/*
+ * encoding.h
+ *	  Converts text that may be invalid, without raising an error.
+ */
+#ifndef BATCH_ENCODING_H
+#define BATCH_ENCODING_H
+
+extern char *encoding_to_storable(const char *bytes, int length, int encoding);
+
+#endif
