@@ -103,7 +103,7 @@ SQL
 		"CALL batch.run('held')",
 		"SELECT batch.create_job('held', replace => true)",
 		"SELECT batch.add_tasklet('held', 'more', 'SELECT 1')",
-		"SELECT batch.add_step('held', 'more', batch.csv_reader('$path'), batch.table_writer('held'))",
+		"SELECT batch.add_step('held', 'more', batch.csv_reader('/a'), batch.table_writer('a'))",
 		"SELECT batch.drop_job('held', if_exists => true)",
 		"SELECT batch.forget_file('held', '$path')",
 		"SELECT batch.last_execution('held')",
