@@ -28,6 +28,7 @@
 #define TARGET_CHUNK_BYTES ((Size) 12 * 1024 * 1024)
 
 /* Even a fixed chunk_size ends here, so that its text fits one buffer. */
+#define MAX_CHUNK_RECORDS (PG_INT32_MAX / 4)
 #define MAX_CHUNK_BYTES ((Size) 1024 * 1024 * 1024)
 
 typedef struct ChunkStep
@@ -125,6 +126,10 @@ open_chunk_step(StepBody *body, StepRun *run)
 
 	/* With no limit, the first chunk should show whether every item fails. */
 	step->size = run->policy.skip_limit == NO_SKIP_LIMIT ? CHUNK_MAX_FAULTS : FIRST_CHUNK_RECORDS;
+
+	/* A child may come before its parent, which is right only within one statement. */
+	if (step->pipeline.writer->refers_to_itself)
+		step->size = MAX_CHUNK_RECORDS;
 	if (step->fixed_size > 0)
 		step->size = step->fixed_size;
 	step->chunk = chunk_create();
@@ -231,7 +236,7 @@ adapt_size(ChunkStep *step, const Settled *settled, int64 usecs)
 	if (step->fixed_size == 0 && processor != NULL && processor->output.count > 0)
 		size = Min(size,
 				   (double) count * TARGET_CHUNK_BYTES / (double) items_size(&processor->output));
-	step->size = (int) Max(1, Min(size, PG_INT32_MAX / 4));
+	step->size = (int) Max(1, Min(size, MAX_CHUNK_RECORDS));
 }
 
 /* Adds the time since the last lap to a phase. */

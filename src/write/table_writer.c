@@ -189,12 +189,26 @@ lock_target(TableWriter *writer)
 	writer->invalidations = invalidations;
 }
 
+static bool
+has_foreign_key_to_itself(Oid table)
+{
+	Relation relation = table_open(table, NoLock);
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetFKeyList(relation))
+		found |= lfirst_node(ForeignKeyCacheInfo, cell)->confrelid == table;
+	table_close(relation, NoLock);
+	return found;
+}
+
 static List *
 target_columns(Writer *base)
 {
 	TableWriter *writer = (TableWriter *) base;
 
 	lock_target(writer);
+	base->refers_to_itself = has_foreign_key_to_itself(writer->table);
 	return columns_of_table(writer->table);
 }
 

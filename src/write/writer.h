@@ -42,6 +42,9 @@ struct Writer
 
 	/* Returns its state for the checkpoint of a chunk that has written items. */
 	Jsonb *(*save)(Writer *writer);
+
+	/* Set by columns(): an item may need a later one to be written with it. */
+	bool refers_to_itself;
 };
 
 /* Checks the options, but looks nothing up.  Allocates in the current context. */

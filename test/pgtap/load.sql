@@ -120,4 +120,13 @@ CALL make_older('1 year');
 CALL attempt_load('defined', '1,1 2,x', 'skip_limit => 1');
 SELECT is(outcome('defined'), 'COMPLETED', 'the rule is for one-liners only');
 
+-- Children before their parents, further apart than a first chunk is usually long
+
+CREATE TABLE chain (id int PRIMARY KEY, n int REFERENCES chain);
+SELECT put('chain.csv', E'id,n\n' || string_agg(concat(i, ',', nullif(i + 1, 5001)), E'\n' ORDER BY i))
+	AS chain
+FROM generate_series(1, 5000) i \gset
+CALL batch.load('chain', :'chain');
+SELECT is(count(*), 5000::bigint, 'a small file may refer forward to its own rows') FROM chain;
+
 SELECT * FROM finish();

@@ -52,13 +52,15 @@ sub run_page
 
 		if ($kind eq 'csv')
 		{
-			my ($file) = $prose =~ m{`/in/([^`]+)`:\s*\z} or BAIL_OUT("a file in $page has no name");
+			my ($file) = $prose =~ m{`/in/([^`]+)`:\s*\z}
+			  or BAIL_OUT("a file in $page has no name");
 			write_file($node, "$page/$file", $block);
 		}
 		elsif ($kind eq 'sql')
 		{
 			$examples++;
-			$output = run_example($page, $block =~ s{'/in/}{'$folder/}gr, "$page, example $examples,");
+			$output =
+			  run_example($page, $block =~ s{'/in/}{'$folder/}gr, "$page, example $examples,");
 		}
 		elsif ($kind eq 'text')
 		{
