@@ -145,7 +145,7 @@ $$;
 
 -- The oracle's verdict on each record.  The phase is NULL unless it was skipped.
 CREATE TABLE verdict (line int PRIMARY KEY, phase text, sqlstate text, message text, written int,
-	last_row int);
+	filtered int, last_row int);
 
 CREATE PROCEDURE consult_oracle(query text) LANGUAGE plpgsql AS $$
 DECLARE
@@ -176,10 +176,13 @@ BEGIN
 			INSERT INTO t SELECT * FROM unnest(results);
 			GET DIAGNOSTICS written = ROW_COUNT;
 			SET CONSTRAINTS ALL IMMEDIATE;
+
+			-- An item with no row is filtered, and so is each row that a trigger drops.
 			INSERT INTO verdict VALUES (r.line, NULL, NULL, NULL, written,
+				greatest(cardinality(results), 1) - written,
 				CASE WHEN written > 0 THEN currval('t_n_seq') END);
 		EXCEPTION WHEN data_exception OR integrity_constraint_violation OR raise_exception THEN
-			INSERT INTO verdict VALUES (r.line, phase, SQLSTATE, SQLERRM, 0);
+			INSERT INTO verdict VALUES (r.line, phase, SQLSTATE, SQLERRM, 0, 0);
 		END;
 	END LOOP;
 END
@@ -265,8 +268,7 @@ BEGIN
 						process_skip_count, write_skip_count]
 					FROM batch.step_execution WHERE job_execution_id = outcome.job_execution_id),
 				(SELECT ARRAY[count(*) FILTER (WHERE phase IS DISTINCT FROM 'read'), sum(written),
-						count(*) FILTER (WHERE phase IS NULL AND written = 0),
-						count(*) FILTER (WHERE phase = 'read'),
+						sum(filtered), count(*) FILTER (WHERE phase = 'read'),
 						count(*) FILTER (WHERE phase = 'process'),
 						count(*) FILTER (WHERE phase = 'write')]
 					FROM verdict), label || ': read, write, filter and skip counts')];
@@ -309,11 +311,17 @@ $$;
 -- With no BEFORE trigger, the bulk path and its pre-checks are at work.
 SELECT format('CALL compare(%L, %s, %s, %L)', name, count, share,
 	ARRAY(SELECT t FROM unnest('{before, after, deferred}'::text[]) t
-		WHERE random() < 0.4 AND name IS NOT NULL AND count > 0))
-FROM processor, (VALUES (300, 0.04), (160, 0.7)) density (count, share) \gexec
+		WHERE random() < 0.4 AND name IS NOT NULL AND count > 0)) -- drawn anew for each row
+FROM processor, (VALUES (250, 0.05), (130, 0.7)) density (count, share) \gexec
 
 CALL compare('no processor', 300, 0.3, '{}');
 CALL compare('a function', 300, 0.3, '{before, after, deferred}');
+
+-- A deferred error counts against skip_limit before a later one that shows at once.
+CALL compare('no processor', 200, 0.5, '{}', '{deferred key, bad value}', '{200}');
+
+-- Of one item's rows, the first to fail gives the error.
+CALL compare('a function of several rows', 100, 0.9, '{}', '{primary key, check}', '{1, NULL}');
 
 -- Long chunks, in which the subtransactions would pile up
 CALL compare('no processor', 2500, 0.1, '{}', chunk_sizes => '{2500, NULL}');

@@ -311,6 +311,8 @@ CALL twins('a missing parent, deferred',
 CALL twins('children before their parents in one chunk',
 	:'t' || 'ALTER TABLE t ADD PRIMARY KEY (id), ADD FOREIGN KEY (k) REFERENCES t',
 	spoil => 'UPDATE source SET k = 2301 - id', row_count => 2300, chunk_size => 2300);
+CALL twins('a deferrable duplicate', :'t' || 'ALTER TABLE t ADD UNIQUE (k) DEFERRABLE',
+	spoil => 'UPDATE source SET k = 2 WHERE id = 2290', fails => '23505');
 CALL twins('a deferred duplicate', :'t' || 'ALTER TABLE t ADD UNIQUE (k) INITIALLY DEFERRED',
 	spoil => 'UPDATE source SET k = 2 WHERE id = 2290', fails => '23505');
 CALL twins('a deferred duplicate that a trigger resolves', :'t' || $$
