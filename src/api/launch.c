@@ -110,6 +110,7 @@ batch_stop(PG_FUNCTION_ARGS)
 	Execution *execution = api_execution(fcinfo, &job_name);
 
 	api_require_runnable();
+	executions_settle_orphans(execution->job_id);
 	if (!executions_request_stop(execution->id))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -10,10 +10,10 @@
 #include "api/api.h"
 #include "catalog/files.h"
 #include "engine/step_kinds.h"
+#include "exec/table_ref.h"
 #include "read/csv.h"
 #include "read/file_reader.h"
 #include "value/json.h"
-#include "write/table_writer.h"
 
 PG_FUNCTION_INFO_V1(batch_load);
 PG_FUNCTION_INFO_V1(batch_csv_columns);
@@ -54,9 +54,9 @@ batch_load(PG_FUNCTION_ARGS)
 	char *job_name;
 
 	api_require_top_level(fcinfo, "load");
-	table = table_writer_find_target(json_require_text(arguments, "target"), AccessShareLock);
-	jobs_define_load(table_writer_qualified_name(table), get_rel_name(table),
-					 source_path(arguments), arguments, &job, &step);
+	table = table_ref_find(json_require_text(arguments, "target"), AccessShareLock);
+	jobs_define_load(table_ref_qualified_name(table), get_rel_name(table), source_path(arguments),
+					 arguments, &job, &step);
 
 	job_name = api_name(job, "job");
 	api_create_job(job);

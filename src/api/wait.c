@@ -54,8 +54,8 @@ api_require_top_level(FunctionCallInfo fcinfo, const char *procedure)
 				session_execution != NULL ? errmsg("batch.%s cannot run inside a job", procedure) :
 				errmsg("batch.%s cannot run inside a transaction block or a function", procedure),
 				errdetail("It commits, and then waits for the job."),
-				errhint("Use batch.start() to queue a job when your transaction commits, and "
-						"CALL batch.wait() after that."));
+				errhint("Call it on its own, with autocommit on.  Within a transaction, batch.start() "
+						"queues a job for the commit."));
 }
 
 /* Sleeps, as the only place where we can be cancelled.  Returns that error, or NULL. */
@@ -126,18 +126,24 @@ await_end(Waiter *waiter)
 	return NULL;
 }
 
+/* A refusal to resume may have no cure, so then the other way out is named too. */
 static char *
-resume_hint(const Waiter *waiter)
+resume_hint(const Waiter *waiter, int sqlerrcode)
 {
+	const ExecutionReport *report = &waiter->report;
 	long long id = waiter->execution_id;
+	char *hint;
 
-	if (strcmp(waiter->report.status, "ABANDONED") == 0 || !waiter->report.restartable)
+	if (strcmp(report->status, "ABANDONED") == 0 || !report->restartable)
 		return NULL;
-	return psprintf("To resume%s, %s again or call batch.restart(%lld).",
-					strcmp(waiter->report.status, "FAILED") == 0 ? " once the cause is mended" : "",
-					waiter->report.is_one_liner ? "make the same call" :
-												  "launch the job with the same parameters",
+	hint = psprintf("To resume%s, %s or SELECT batch.restart(%lld).",
+					strcmp(report->status, "FAILED") == 0 ? " once the cause is mended" : "",
+					report->is_one_liner ? "make the same call again" :
+										   "launch the job with the same parameters",
 					id);
+	if (sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+		hint = psprintf("%s  To start anew instead, first SELECT batch.abandon(%lld).", hint, id);
+	return hint;
 }
 
 static char *
@@ -166,7 +172,7 @@ raise_failure(const Waiter *waiter, const char *job_name)
 		error->sqlerrcode = ERRCODE_OPERATOR_INTERVENTION;
 	if (report->failed_step != NULL)
 		place = psprintf("step \"%s\" of %s", report->failed_step, place);
-	error->hint = append_line(error->hint, resume_hint(waiter));
+	error->hint = append_line(error->hint, resume_hint(waiter, error->sqlerrcode));
 	error->context = append_line(error->context, place);
 	ThrowErrorData(error);
 }
@@ -175,15 +181,21 @@ static void
 report_completion(const Waiter *waiter, const char *job_name)
 {
 	const ExecutionReport *report = &waiter->report;
+	char *executions = psprintf(INT64_FORMAT, waiter->execution_id);
+	int64 skips = report->is_restart ?
+					  executions_outstanding_skips(waiter->execution_id, &executions) :
+					  report->skip_count;
 
 	ereport(NOTICE,
 			report->read_count + report->skip_count == 0 ? errmsg("job \"%s\" completed", job_name) :
 			errmsg("job \"%s\" completed: %lld read, %lld written, %lld filtered, %lld skipped",
 				   job_name, (long long) report->read_count, (long long) report->write_count,
 				   (long long) report->filter_count, (long long) report->skip_count),
-			report->skip_count == 0 ? 0 :
+			skips > report->skip_count ?
+			errdetail("With those of its earlier executions, %lld items have been skipped.", (long long) skips) : 0,
+			skips == 0 ? 0 :
 			errhint("See the skipped items with SELECT * FROM batch.skipped_item WHERE "
-					"job_execution_id = %lld.", (long long) waiter->execution_id));
+					"job_execution_id IN (%s).", executions));
 }
 
 /* Returns only if the execution completes.  Our own is stopped if we are cancelled. */
@@ -197,6 +209,7 @@ wait_for(Waiter *waiter, const char *job_name, bool is_own)
 	if (!is_own)
 		fetch_report(waiter); /* it may have ended long ago */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	SPI_commit(); /* may run the caller's deferred triggers, so before the hold */
 	HOLD_CANCEL_INTERRUPTS();
 	cancellation = await_end(waiter);
 	if (cancellation != NULL && is_own && executions_request_stop(waiter->execution_id))

@@ -97,7 +97,7 @@ executions_report(int64 id)
 						 "            THEN e.resumed_by END AS resumed_by,"
 						 "       date_part('epoch', coalesce(e.end_time - e.start_time, '0'))"
 						 "           AS seconds,"
-						 "       j.restartable, j.is_one_liner, t.*"
+						 "       e.is_restart, j.restartable, j.is_one_liner, t.*"
 						 "  FROM batch_catalog.job_execution e"
 						 "  JOIN batch_catalog.job j ON j.id = e.job_id"
 						 "  JOIN batch_catalog.execution_summary t ON t.id = e.id"
@@ -112,6 +112,7 @@ executions_report(int64 id)
 		.status = row_text(row, "status"),
 		.has_ended = row_bool(row, "has_ended"),
 		.resumed_by = row_int64(row, "resumed_by"),
+		.is_restart = row_bool(row, "is_restart"),
 		.restartable = row_bool(row, "restartable"),
 		.is_one_liner = row_bool(row, "is_one_liner"),
 		.error = row_jsonb(row, "error"),
@@ -122,6 +123,22 @@ executions_report(int64 id)
 		.filter_count = row_int64(row, "filter_count"),
 		.skip_count = row_int64(row, "skip_count"),
 	};
+}
+
+/* Counts the instance's skipped items that nothing has made good, and lists their executions. */
+int64
+executions_outstanding_skips(int64 id, char **execution_ids)
+{
+	Row *row = QUERY_ROW(
+		"SELECT count(*), array_to_string(array_agg(DISTINCT s.execution_id), ', ') AS ids"
+		"  FROM batch_catalog.job_execution e"
+		"  JOIN batch_catalog.step_execution s ON s.instance_id = e.instance_id"
+		"  JOIN batch_catalog.skipped_item k ON k.step_execution_id = s.id"
+		" WHERE e.id = $1 AND NOT k.fatal AND k.replayed_by IS NULL",
+		arg_int64(id));
+
+	*execution_ids = row_text(row, "ids");
+	return row_int64(row, "count");
 }
 
 /* Returns NULL if the execution is no longer queued, or it is not its turn. */
@@ -188,11 +205,13 @@ executions_settle_orphans(int32 job_id)
 	QUERY_ROW("SELECT batch_catalog.settle_orphans($1)", arg_job(job_id));
 }
 
-void
+/* Returns false if the execution is locked, and must be tried again. */
+bool
 executions_settle_death(int64 id, const char *cause, Jsonb *error)
 {
-	QUERY_ROW("SELECT batch_catalog.settle_death($1, $2, $3)", arg_int64(id), arg_text(cause),
-			  arg_jsonb(error));
+	return row_bool(QUERY_ROW("SELECT batch_catalog.settle_death($1, $2, $3) AS settled",
+							  arg_int64(id), arg_text(cause), arg_jsonb(error)),
+					"settled");
 }
 
 static List *

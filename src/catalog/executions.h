@@ -22,6 +22,7 @@ typedef struct ExecutionReport
 	char *status;
 	bool has_ended;
 	int64 resumed_by; /* after a crash only */
+	bool is_restart;
 	bool restartable;
 	bool is_one_liner;
 	Jsonb *error;
@@ -48,6 +49,7 @@ extern int64 executions_restart(const Execution *execution);
 extern void executions_abandon(const Execution *execution, const char *job_name);
 extern bool executions_request_stop(int64 id);
 extern ExecutionReport executions_report(int64 id);
+extern int64 executions_outstanding_skips(int64 id, char **execution_ids);
 
 /* For a worker */
 extern Execution *executions_claim(int64 id);
@@ -59,7 +61,7 @@ extern bool executions_lost_unlogged_writes(int64 instance_id);
 
 /* For a dispatcher; the lists are of Task */
 extern void executions_settle_orphans(int32 job_id);
-extern void executions_settle_death(int64 id, const char *cause, Jsonb *error);
+extern bool executions_settle_death(int64 id, const char *cause, Jsonb *error);
 extern List *executions_claimed(void);
 extern List *executions_runnable(int limit);
 

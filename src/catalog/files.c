@@ -7,10 +7,19 @@
 #include "postgres.h"
 
 #include "catalog/pg_extension.h"
+#include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
 
 #include "catalog/files.h"
+
+FileOwner
+files_owner(const Job *job, const char *step_name, int64 run_id)
+{
+	char *scope = job->file_scope != NULL ? job->file_scope : psprintf("%d %s", job->id, step_name);
+
+	return (FileOwner){job->id, job->name, step_name, scope, run_id};
+}
 
 /*
  * Returns the run's own record of the path or, failing that and if asked, the
@@ -26,44 +35,52 @@ files_find(const FileOwner *owner, const char *path, bool of_any_run)
 	 * first chunk has stored the record; its tag is one that core never takes.
 	 */
 	if (of_any_run)
-		LockDatabaseObject(ExtensionRelationId, (Oid) owner->job_id, 1, ExclusiveLock);
+		LockDatabaseObject(ExtensionRelationId, string_hash(owner->scope, strlen(owner->scope) + 1),
+						   1, ExclusiveLock);
 
 	row = QUERY_ROW("SELECT * FROM batch_catalog.loaded_file"
-					" WHERE job_id = $1 AND hashtextextended(path, 0) = hashtextextended($3, 0)"
-					"   AND step_name = $2 AND path = $3 AND (step_run_id = $4 OR $5)"
-					" ORDER BY step_run_id = $4 DESC, id DESC LIMIT 1",
-					arg_job(owner->job_id), arg_text(owner->step_name), arg_text(path),
-					arg_int64(owner->run_id), arg_bool(of_any_run));
+					" WHERE hashtextextended(scope || path, 0) = hashtextextended($1 || $2, 0)"
+					"   AND scope = $1 AND path = $2 AND (step_run_id = $3 OR $4)"
+					" ORDER BY step_run_id = $3 DESC, id DESC LIMIT 1",
+					arg_text(owner->scope), arg_text(path), arg_int64(owner->run_id),
+					arg_bool(of_any_run));
 	if (row == NULL)
 		return (FileRecord){0};
 	return (FileRecord){
 		.id = row_int64(row, "id"),
 		.run_id = row_int64(row, "step_run_id"),
+		.is_of_other_job = row_int32(row, "job_id") != owner->job_id,
 		.records = row_int64(row, "records"),
 		.written = row_int64(row, "written"),
 		.written_hash = (uint64) row_int64(row, "written_hash"),
 		.open_end_hash = (uint64) row_int64(row, "open_end_hash"),
 		.layout_hash = (uint64) row_int64(row, "layout_hash"),
+		.options_hash = (uint64) row_int64(row, "options_hash"),
 		.signature = (uint64) row_int64(row, "signature"),
 		.finished = row_bool(row, "finished"),
 	};
 }
 
-FileClaim
-files_claim(const FileRecord *file)
+FileRun
+files_run(const FileRecord *file)
 {
-	Row *row = QUERY_ROW("SELECT e.status IN ('STARTED', 'STOPPING') AS in_use,"
-						 "       e.status <> 'COMPLETED' AND e.instance_id IN"
-						 "           (SELECT id FROM batch_catalog.emptied_instance) AS emptied"
-						 "  FROM batch_catalog.step_execution s"
-						 "  JOIN batch_catalog.job_execution e"
-						 "       ON e.instance_id = s.instance_id AND e.resumed_by IS NULL"
-						 " WHERE s.id = $1",
-						 arg_int64(file->run_id));
+	Row *row =
+		QUERY_ROW("SELECT e.status IN ('STARTED', 'STOPPING') AS is_running,"
+				  "       e.status <> 'COMPLETED' AND e.instance_id IN"
+				  "           (SELECT id FROM batch_catalog.emptied_instance) AS lost_unlogged,"
+				  "       (SELECT writer_state FROM batch_catalog.step_execution"
+				  "         WHERE instance_id = s.instance_id AND step_name = s.step_name"
+				  "         ORDER BY id DESC LIMIT 1)"
+				  "  FROM batch_catalog.step_execution s"
+				  "  JOIN batch_catalog.job_execution e"
+				  "       ON e.instance_id = s.instance_id AND e.resumed_by IS NULL"
+				  " WHERE s.id = $1",
+				  arg_int64(file->run_id));
 
-	if (row != NULL && row_bool(row, "emptied"))
-		return FILE_EMPTIED;
-	return row != NULL && row_bool(row, "in_use") && !file->finished ? FILE_IN_USE : FILE_AVAILABLE;
+	if (row == NULL)
+		return (FileRun){0};
+	return (FileRun){row_bool(row, "is_running"), row_bool(row, "lost_unlogged"),
+					 row_jsonb(row, "writer_state")};
 }
 
 /* Returns the paths that the run has written records from, but not finished. */
@@ -98,21 +115,26 @@ files_save(const FileOwner *owner, const char *path, FileRecord *file)
 		arg_text(path),
 		arg_int64(file->id),
 		arg_int64(file->run_id),
+		arg_int64((int64) file->options_hash),
+		arg_text(owner->scope),
 		{InvalidOid},
 	};
 	Row *row;
 
 	if (file->id == 0)
-		row = query_first("INSERT INTO batch_catalog.loaded_file"
-						  "       (step_run_id, records, written, written_hash, open_end_hash,"
-						  "        layout_hash, signature, finished, job_id, step_name, path)"
-						  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id",
-						  arguments);
+		row = query_first(
+			"INSERT INTO batch_catalog.loaded_file"
+			"       (step_run_id, records, written, written_hash, open_end_hash,"
+			"        layout_hash, signature, finished, job_id, step_name, path,"
+			"        options_hash, scope)"
+			" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $14, $15) RETURNING id",
+			arguments);
 	else
 		row = query_first("UPDATE batch_catalog.loaded_file"
 						  "   SET step_run_id = $1, records = $2, written = $3, written_hash = $4,"
 						  "       open_end_hash = $5, layout_hash = $6, signature = $7,"
-						  "       finished = $8, last_updated = clock_timestamp()"
+						  "       finished = $8, options_hash = $14, job_id = $9,"
+						  "       last_updated = clock_timestamp()"
 						  " WHERE id = $12 AND step_run_id = $13 RETURNING id",
 						  arguments);
 	if (row == NULL)
@@ -124,10 +146,20 @@ files_save(const FileOwner *owner, const char *path, FileRecord *file)
 }
 
 void
-files_set_signature(int64 id, uint64 signature)
+files_set_signature(const FileRecord *file)
 {
-	QUERY_ROW("UPDATE batch_catalog.loaded_file SET signature = $2 WHERE id = $1", arg_int64(id),
-			  arg_int64((int64) signature));
+	QUERY_ROW(
+		"UPDATE batch_catalog.loaded_file SET signature = $2, options_hash = $3 WHERE id = $1",
+		arg_int64(file->id), arg_int64((int64) file->signature),
+		arg_int64((int64) file->options_hash));
+}
+
+/* For hints, as the user may never have seen the job's name. */
+char *
+files_forget_call(const FileOwner *owner, const char *path)
+{
+	return psprintf("SELECT batch.forget_file(%s, %s)", quote_literal_cstr(owner->job_name),
+					quote_literal_cstr(path));
 }
 
 bool

@@ -8,7 +8,6 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 
-#include "catalog/executions.h"
 #include "catalog/jobs.h"
 #include "compat.h"
 
@@ -26,14 +25,7 @@ jobs_require_rights(Oid owner, const char *name)
 void
 jobs_lock(int32 id)
 {
-	/* An update, so that a launch from an older snapshot fails to serialize. */
-	if (!QUERY_ROW(
-			"UPDATE batch_catalog.job SET defined_at = defined_at WHERE id = $1 RETURNING id",
-			arg_job(id)))
-		ereport(ERROR,
-				errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("job was dropped concurrently"));
-	executions_settle_orphans(id);
+	QUERY_ROW("SELECT batch_catalog.lock_job($1)", arg_job(id));
 }
 
 /* Returns the id of a job that the current user may use, or 0. */
@@ -70,7 +62,7 @@ append_texts(List *list, Datum array)
 Job *
 jobs_get(int32 id)
 {
-	List *rows = QUERY_ROWS("SELECT j.name, j.owner, j.is_one_liner, j.restartable,"
+	List *rows = QUERY_ROWS("SELECT j.name, j.owner, j.is_one_liner, j.file_scope,"
 							"       j.parameters, j.environment, j.settings,"
 							"       s.name AS step, s.kind, s.definition"
 							"  FROM batch_catalog.job j"
@@ -88,7 +80,7 @@ jobs_get(int32 id)
 	job->name = row_text(row, "name");
 	job->owner = row_oid(row, "owner");
 	job->is_one_liner = row_bool(row, "is_one_liner");
-	job->restartable = row_bool(row, "restartable");
+	job->file_scope = row_text(row, "file_scope");
 	job->parameters = row_text(row, "parameters");
 	job->settings = append_texts(append_texts(NIL, row_datum(row, "environment")),
 								 row_datum(row, "settings"));

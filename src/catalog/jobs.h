@@ -13,7 +13,7 @@ typedef struct Job
 	char *name;
 	Oid owner;
 	bool is_one_liner;
-	bool restartable;
+	char *file_scope;
 	char *parameters; /* a column list, or NULL */
 	List *settings;	  /* the creator's environment first */
 	List *steps;	  /* of StoredStep, in order */

@@ -44,6 +44,14 @@ role_assume_job_owner(Oid owner, List *settings)
 	SavedRole saved = role_assume(owner);
 	const char *path;
 
+	/* The folders that were granted to the caller were not granted to the owner. */
+	if (owner != GetSessionUserId())
+	{
+		(void) set_config_option("batch.read_directories", "", PGC_SUSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+		(void) set_config_option("batch.write_directories", "", PGC_SUSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	}
 	role_apply_settings(settings, GUC_ACTION_SAVE);
 	path = namespace_search_path + strspn(namespace_search_path, " \t\r\n");
 	role_apply_settings(list_make1(psprintf("search_path=%s%spg_temp", path, path[0] ? ", " : "")),

@@ -173,9 +173,18 @@ void
 attempt_commit_bookkeeping(Durability durability)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	const char *level = NULL;
 
+	/* A job may turn it off for its chunks, but its end must not be reported and then lost. */
 	if (durability == COMMIT_LAZILY)
-		(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+		level = "off";
+	else if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+	{
+		level = GetConfigOptionResetString("synchronous_commit");
+		level = strcmp(level, "off") == 0 ? "local" : level;
+	}
+	if (level != NULL)
+		(void) set_config_option("synchronous_commit", level, PGC_USERSET, PGC_S_SESSION,
 								 GUC_ACTION_LOCAL, true, 0, false);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);

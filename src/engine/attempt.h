@@ -7,7 +7,7 @@
 
 typedef enum Durability
 {
-	COMMIT_DURABLY, /* as synchronous_commit says */
+	COMMIT_DURABLY, /* flushed, whatever synchronous_commit says */
 	COMMIT_LAZILY,	/* a crash may lose it, with all that came after */
 } Durability;
 

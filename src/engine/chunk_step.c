@@ -106,23 +106,33 @@ check_chunk_step(StepBody *body, bool follows_tasklet)
 	(void) tolerate_missing(check_statements, step, follows_tasklet);
 }
 
+static const char *
+rows_lost(void *writer, Jsonb *state)
+{
+	return ((Writer *) writer)->rows_lost(writer, state);
+}
+
 static void
 open_chunk_step(StepBody *body, StepRun *run)
 {
 	ChunkStep *step = (ChunkStep *) body;
 	const JobRun *job_run = run->job_run;
+	ReaderStep reader_step;
 
 	step->reader_state = run->record.reader_state;
 	step->writer_state = run->record.writer_state;
 	if (step->writer_state != NULL)
 		step->pipeline.writer->restore(step->pipeline.writer, step->writer_state);
 	find_target_columns(step);
-	step->reader->open(step->reader, &(ReaderStep){
-										 {job_run->job->id, run->step->name, run->record.run_id},
-										 job_run->execution->id,
-										 step->target_columns,
-										 step->reader_state,
-									 });
+	reader_step = (ReaderStep){
+		.owner = files_owner(job_run->job, run->step->name, run->record.run_id),
+		.execution_id = job_run->execution->id,
+		.target_columns = step->target_columns,
+		.state = step->reader_state,
+		.rows_lost = rows_lost,
+		.writer = step->pipeline.writer,
+	};
+	step->reader->open(step->reader, &reader_step);
 
 	/* With no limit, the first chunk should show whether every item fails. */
 	step->size = run->policy.skip_limit == NO_SKIP_LIMIT ? CHUNK_MAX_FAULTS : FIRST_CHUNK_RECORDS;

@@ -62,7 +62,7 @@ prepare(void *argument)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot resume job \"%s\"", run->job->name),
 				errdetail("It has written to an unlogged table, and a crash has emptied all such tables."),
-				errhint("Give the instance up with batch.abandon(), and launch the job anew."));
+				errhint("The instance can only be abandoned."));
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	bind_parameters(run);

@@ -124,18 +124,20 @@ rehearse_processor(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *s
 	processor_clear(processor);
 	for (int errors = 0; first < end && errors < CHUNK_MAX_FAULTS;)
 	{
+		ErrorData *error;
 		int culprit;
 
 		pipeline->input = (ItemRange){&chunk->items, chunk->faults, first,
 									  first + Min(stride, end - first), -1};
-		if (subxact_try(process_input, pipeline, SUBXACT_DISCARD) == NULL)
+		error = subxact_try(process_input, pipeline, SUBXACT_DISCARD);
+		if (error == NULL)
 		{
 			first = pipeline->input.end;
 			stride = 2 * Min(stride, end);
 			continue;
 		}
 		culprit = pipeline->input.current;
-		if (culprit < 0)
+		if (culprit < 0 || !fault_is_about_data(error))
 			break;
 		while (processor->output.count > 0 &&
 			   processor->parents[processor->output.count - 1] == culprit)

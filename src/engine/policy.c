@@ -103,15 +103,10 @@ policy_backoff_ms(const FaultPolicy *policy, int failed_attempts)
 bool
 policy_blames_item(const FaultPolicy *policy, const ErrorData *error)
 {
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
 	/* Retries come first.  Once they are used up, the step empties retry_on. */
 	if (policy_retries(policy, error))
 		return false;
-	return conditions_include(&policy->skip_on, error->sqlerrcode) ||
-		   category == ERRCODE_DATA_EXCEPTION ||
-		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PLPGSQL_ERROR || error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+	return conditions_include(&policy->skip_on, error->sqlerrcode) || fault_is_about_data(error);
 }
 
 static const char *

@@ -100,13 +100,10 @@ argument_fields(List *name, Oid row_type, TupleDesc items)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute field = TupleDescAttr(desc, i);
-		bool is_item_column = false;
+		bool is_item_column = columns_position(items, NameStr(field->attname)) >= 0;
 
 		if (field->attisdropped)
 			continue;
-		for (int j = 0; j < items->natts; j++)
-			is_item_column |= namestrcmp(&TupleDescAttr(items, j)->attname,
-										 NameStr(field->attname)) == 0;
 		matched |= is_item_column;
 		appendStringInfo(fields, "%s%s::%s", fields->len > 0 ? ", " : "",
 						 is_item_column ? quote_identifier(NameStr(field->attname)) : "NULL",
@@ -162,11 +159,7 @@ untyped_columns(const SelectStmt *select, TupleDesc desc)
 		if (target->name == NULL || !IsA(literal, A_Const) ||
 			!(literal->isnull || IsA(&literal->val, String)))
 			continue;
-		for (int i = 0; i < desc->natts; i++)
-		{
-			if (namestrcmp(&TupleDescAttr(desc, i)->attname, target->name) == 0)
-				untyped = bms_add_member(untyped, i);
-		}
+		untyped = bms_add_member(untyped, columns_position(desc, target->name));
 	}
 	return untyped;
 }

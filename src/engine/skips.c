@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/skips.h"
+#include "exec/subxact.h"
 #include "value/encoding.h"
 
 /* A longer record is cut in raw, and gets no item. */
@@ -26,7 +27,6 @@ shorten(char *text)
 					text);
 }
 
-/* Needs a snapshot, as the item's output functions are the user's. */
 static SkippedItem *
 describe(Chunk *chunk, int index)
 {
@@ -46,12 +46,49 @@ describe(Chunk *chunk, int index)
 		.raw = encoding_to_storable(chunk->raw + origin->offset,
 									(int) Min(origin->length, MAX_RAW_LENGTH), chunk->raw_encoding),
 		.raw_is_cut = is_cut,
-		.item = fault->phase == PHASE_READ || is_cut ? fault->item :
-													   items_to_json(&chunk->items, index),
+		.item = fault->item,
 		.column = fault->column,
 		.error = error,
 	};
 	return item;
+}
+
+typedef struct Description
+{
+	Chunk *chunk;
+	const int *indexes;
+	SkippedItem **items;
+	int count;
+	int next;
+} Description;
+
+static void
+convert_items(void *argument)
+{
+	Description *work = argument;
+
+	MemoryContextSwitchTo(work->chunk->context);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	for (; work->next < work->count; work->next++)
+	{
+		SkippedItem *item = work->items[work->next];
+
+		if (item->phase != PHASE_READ && !item->raw_is_cut)
+			item->item = items_to_json(&work->chunk->items, work->indexes[work->next]);
+	}
+	PopActiveSnapshot();
+}
+
+/* An item that jsonb cannot hold, such as json with \u0000, is left with its raw text alone. */
+static void
+describe_all(Chunk *chunk, const int *indexes, SkippedItem **items, int count)
+{
+	Description work = {chunk, indexes, items, count};
+
+	for (int i = 0; i < count; i++)
+		items[i] = describe(chunk, indexes[i]);
+	while (work.next < count && subxact_try(convert_items, &work, SUBXACT_DISCARD) != NULL)
+		work.next++;
 }
 
 /* Stores and counts the faults among the chunk's first records. */
@@ -74,10 +111,7 @@ skips_store(StepRun *run, Chunk *chunk, int count)
 	if (skipped == 0)
 		return;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
-	for (int i = 0; i < skipped; i++)
-		items[i] = describe(chunk, indexes[i]);
-	PopActiveSnapshot();
+	describe_all(chunk, indexes, items, skipped);
 	steps_store_skipped(run->record.id, items, skipped, false);
 	for (int i = 0; i < skipped; i++)
 		chunk->faults[indexes[i]]->skipped_item_id = items[i]->id;
@@ -106,9 +140,7 @@ skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal)
 				errmsg("too many records have been skipped"),
 				errdetail_internal("%s", refusal));
 
-	PushActiveSnapshot(GetTransactionSnapshot());
-	run->fatal_item = describe(chunk, index);
-	PopActiveSnapshot();
+	describe_all(chunk, &index, &run->fatal_item, 1);
 
 	place = psprintf("file \"%s\", line %lld", chunk->source,
 					 (long long) chunk->origins[index].line);

@@ -128,6 +128,17 @@ fault_error(int sqlerrcode, const char *message, const char *detail, const char 
 	return error;
 }
 
+/* Is the error of a kind that one item's values can cause? */
+bool
+fault_is_about_data(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   category == ERRCODE_PLPGSQL_ERROR || error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+}
+
 Fault *
 fault_create(Phase phase, ErrorData *error)
 {

@@ -105,6 +105,7 @@ extern void chunk_grow(Chunk *chunk);
 
 extern ErrorData *fault_error(int sqlerrcode, const char *message, const char *detail,
 							  const char *hint);
+extern bool fault_is_about_data(const ErrorData *error);
 extern Fault *fault_create(Phase phase, ErrorData *error);
 
 static inline Datum *

@@ -34,6 +34,18 @@ columns_find(List *columns, const char *name)
 	return NULL;
 }
 
+/* Returns the column's index, or -1. */
+int
+columns_position(TupleDesc desc, const char *name)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (namestrcmp(&TupleDescAttr(desc, i)->attname, name) == 0)
+			return i;
+	}
+	return -1;
+}
+
 Column *
 columns_make_text(const char *name)
 {

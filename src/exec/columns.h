@@ -25,6 +25,7 @@ extern List *columns_parse_items(const char *text);
 extern List *columns_of_table(Oid table);
 extern Column *columns_make_text(const char *name);
 extern Column *columns_find(List *columns, const char *name);
+extern int columns_position(TupleDesc desc, const char *name);
 extern TupleDesc columns_to_desc(List *columns);
 extern char *columns_base_type_name(Oid type);
 

@@ -305,7 +305,8 @@ execute_plans(Statement *statement, List *plans, ParamListInfo parameters,
 uint64
 statement_run(Statement *statement, const StatementCall *call)
 {
-	int count = call->range != NULL ? call->range->end - call->range->first : 0;
+	bool is_own = statement->source.text == NULL; /* these only scan the items */
+	int count = call->range != NULL && !is_own ? call->range->end - call->range->first : 0;
 	int size_class = Min(pg_leftmost_one_pos32(count | 1) / BITS_PER_CLASS, SIZE_CLASSES - 1);
 	QueryEnvironment *environment = items_scan_environment(statement->items_desc,
 														   2 << (size_class * BITS_PER_CLASS));

@@ -173,6 +173,17 @@ describe_malformed(const CsvFormat *csv)
 					   NULL, NULL);
 }
 
+/* Files that were joined end to end keep their headers, and perhaps their BOMs. */
+static inline bool
+repeats_header(const CsvFormat *csv, const char *text, uint32 length)
+{
+	Field header = csv->shape.header;
+	uint32 mark = memcmp(text, UTF8_BOM, sizeof(UTF8_BOM) - 1) == 0 ? sizeof(UTF8_BOM) - 1 : 0;
+
+	return length - mark == (uint32) header.length && header.text != NULL &&
+		   memcmp(text + mark, header.text, header.length) == 0;
+}
+
 static ErrorData *
 split_csv(Format *format, const Input *input, const Record *record, Field *fields)
 {
@@ -183,6 +194,9 @@ split_csv(Format *format, const Input *input, const Record *record, Field *field
 	int count = csv->field_count;
 	char *scratch;
 
+	if (unlikely(repeats_header(csv, text, record->length)))
+		return fault_error(ERRCODE_BAD_COPY_FILE_FORMAT, "record repeats the header", NULL,
+						   "If files were joined, load them separately, with a wildcard.");
 	if (unlikely(csv->is_malformed))
 		return describe_malformed(csv);
 	if (scanned.has_doubled_quote)

@@ -117,20 +117,32 @@ sample_rows(const CsvDialect *dialect, const Input *input, int limit)
 	return rows;
 }
 
+static char *
+field_text(const Input *input, Field field)
+{
+	return encoding_to_storable(field.text ? field.text : "", Min(field.length, MAX_NAME_BYTES),
+								input->encoding);
+}
+
 static List *
 row_texts(const Input *input, const SampleRow *row, int count)
 {
 	List *texts = NIL;
 
 	for (int i = 0; i < count; i++)
-	{
-		Field field = row->fields[i];
-
-		texts = lappend(texts,
-						encoding_to_storable(field.text ? field.text : "",
-											 Min(field.length, MAX_NAME_BYTES), input->encoding));
-	}
+		texts = lappend(texts, field_text(input, row->fields[i]));
 	return texts;
+}
+
+/* Once the header has been seen, this turns most rows down at their first field. */
+static bool
+may_reach_score(HeaderMatcher *matcher, const Input *input, const SampleRow *row, int score)
+{
+	int possible = row->field_count;
+
+	for (int i = 0; i < row->field_count && possible >= score; i++)
+		possible -= !header_may_match(matcher, field_text(input, row->fields[i]));
+	return possible >= score;
 }
 
 /* Returns the delimiters to try.  One that the sample lacks would only repeat the comma. */
@@ -203,10 +215,11 @@ report_rivals(const Candidate *a, const Candidate *b)
 	ereport(ERROR,
 			errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 			errmsg("could not tell which row is the header"),
-			errdetail("Lines %lld and %lld name equally many columns.",
+			errdetail("Lines %lld and %lld could both be it.",
 					  (long long) Min(a->row->line, b->row->line),
 					  (long long) Max(a->row->line, b->row->line)),
-			errhint("Set the reader's option \"skip_lines\" or \"delimiter\", or correct the header."));
+			errhint("If the file has no header, set the reader's option \"header\" to false.  Otherwise "
+					"set \"skip_lines\" or \"delimiter\", or correct the header."));
 }
 
 static Candidate
@@ -224,12 +237,20 @@ choose_by_names(const CsvShape *shape, const Input *input, List *columns)
 
 		foreach(cell, sample_rows(&dialect, input, SAMPLE_ROWS))
 		{
-			Candidate next = {dialect, lfirst(cell), 0, palloc(size)};
+			Candidate next = {dialect, lfirst(cell)};
 
+			if (!may_reach_score(matcher, input, next.row, Max(best.score, 1)))
+				continue;
+			next.fields = palloc(size);
 			next.score = header_match(matcher, row_texts(input, next.row, next.row->field_count),
 									  next.fields);
 			if (next.score == 0 || next.score < best.score)
 				continue;
+
+			/* A row of nothing but names is no title, though a later one names more. */
+			if (next.score > best.score && best.score > 1 && best.score == best.row->field_count &&
+				best.row->line < next.row->line)
+				report_rivals(&best, &next);
 			if (next.score > best.score ||
 				(next.row->line == best.row->line && next.row->field_count > best.row->field_count))
 				best = next;
@@ -363,13 +384,17 @@ read_header(CsvShape *shape, Input *input, const WantedColumns *wanted)
 	shape->dialect = header.dialect;
 	require_valid_bytes(input, header.row->offset, header.row->length);
 
+	if (header.row->field_count > 1)
+		shape->header = (Field){pnstrdup(input->data + header.row->offset, header.row->length),
+								(int) header.row->length};
 	input->position = header.row->next_offset;
 	input->line = header.row->next_line;
 	rows = sample_rows(&shape->dialect, input, SAMPLE_ROWS);
 	layout = header_layout_by_name(wanted, row_texts(input, header.row,
 													 count_header_fields(header.row, rows,
 																		 wanted->columns)));
-	if (header.row->line > top.line)
+	layout->title_lines = (int) (header.row->line - top.line);
+	if (layout->title_lines > 0)
 		refuse_values_above(&header, &top, layout, wanted->date_order);
 	return layout;
 }

@@ -12,6 +12,7 @@ typedef struct CsvShape
 {
 	CsvDialect dialect; /* on entry, a delimiter of '\0' is to be found */
 	bool has_header;
+	Field header;			 /* its text, if it has several fields */
 	bool trailing_delimiter; /* each row ends with one */
 } CsvShape;
 

@@ -60,6 +60,8 @@ has_no_empty_value(Oid type)
 	bool preferred;
 
 	type = getBaseType(type);
+	if (type_is_enum(type))
+		return !SearchSysCacheExists2(ENUMTYPOIDNAME, ObjectIdGetDatum(type), CStringGetDatum(""));
 	get_type_category_preferred(type, &category, &preferred);
 	return type == UUIDOID || type == JSONOID || type == JSONBOID ||
 		   strchr((char[]){TYPCATEGORY_ARRAY, TYPCATEGORY_BOOLEAN, TYPCATEGORY_DATETIME,
@@ -151,7 +153,7 @@ decoder_check_encoding(const Input *input, const char *text, int length)
 		ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
 		psprintf("invalid byte sequence for encoding \"%s\": 0x%02x",
 				 pg_encoding_to_char(input->encoding), (unsigned char) text[valid]),
-		NULL,
+		psprintf("The reader's option \"encoding\" is %s.", pg_encoding_to_char(input->encoding)),
 		text[valid] == '\0' ?
 			"Text cannot hold a NUL byte.  If the file is UTF-16, save it as UTF-8." :
 			"Set the reader's option \"encoding\" to the file's, such as 'WIN1252'.");
@@ -194,6 +196,7 @@ convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input
 	MemoryContext caller = MemoryContextSwitchTo(decoder->scratch);
 	Datum value = 0;
 
+	MemoryContextReset(decoder->scratch); /* first, as the last call may have failed */
 	decoder->current = (int) (column - decoder->columns);
 	if (column->field < 0)
 		field = origin_field(column->field, input, record);
@@ -207,7 +210,6 @@ convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input
 				  !convert_directly(column->converter, field.text, field.length, arena, &value))
 		value = convert_by_input(column->converter, field.text, field.length, arena);
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(decoder->scratch);
 	return value;
 }
 

@@ -17,6 +17,7 @@ typedef struct FileSetup
 	WantedColumns wanted;
 	int skip_lines;
 	bool only_new;
+	uint64 options_hash; /* of those that decide how a record is read */
 } FileSetup;
 
 /* A place between two records */
@@ -33,6 +34,7 @@ typedef struct FileCursor
 	Layout *layout; /* NULL if the file is blank */
 	Field *fields;
 	bool was_finished;
+	const char *loss; /* why an earlier run's rows are not in the target; or NULL */
 	FilePlace committed;
 	FilePlace saved; /* takes effect if the chunk commits */
 } FileCursor;

@@ -15,10 +15,6 @@
 #include "read/file_cursor.h"
 #include "read/hash.h"
 
-#define HINT_START_OVER \
-	"Restore the file.  Or delete the rows that came from it, and call batch.forget_file() to " \
-	"have it read from its start."
-
 /* Counts the records that a comparison reads, to know where it leaves the input. */
 typedef struct Comparison
 {
@@ -61,16 +57,38 @@ next_hash(void *argument, uint64 *hash)
 }
 
 static void
-refuse_changed(const char *path, AlignResult result, bool header_changed)
+refuse(const FileSetup *setup, const char *path, const char *detail, const char *hint)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot continue reading file \"%s\"", path),
-			header_changed ? errdetail("Its header has changed since records were written from it.") :
-			result == ALIGN_END_CHANGED ?
-			errdetail("Its last record had no line end when it was written, and has changed since.") :
-			errdetail("Records that were already written have changed."),
-			errhint(HINT_START_OVER));
+			errdetail_internal("%s", detail),
+			errhint("%s %s.", hint, files_forget_call(&setup->step.owner, path)));
+}
+
+static void
+refuse_changed(const FileSetup *setup, AlignResult result, bool header_changed)
+{
+	const char *detail = "Records that were already written have changed.";
+
+	if (header_changed)
+		detail = "Its header has changed since records were written from it.";
+	else if (result == ALIGN_END_CHANGED)
+		detail = "Its last record had no line end when it was written, and has changed since.";
+	refuse(
+		setup, setup->input->path, detail,
+		"Restore the file.  Or, to have it read from its start, delete the rows that came from it and");
+}
+
+/* If it had skipped records, its user probably meant to correct them. */
+static void
+report_new_content(const char *path, const FileRecord *record)
+{
+	bool had_skips = record->records > record->written;
+
+	ereport(had_skips ? WARNING : NOTICE,
+			errmsg("file \"%s\" has other content than when it was loaded, and counts as new", path),
+			had_skips ? errdetail("Not only its skipped records have changed, so all of it is loaded again.") : 0);
 }
 
 /* Moves the cursor past what was read before, or leaves it at the start of a new file. */
@@ -88,7 +106,7 @@ compare_with_record(FileCursor *cursor, const FileRecord *record)
 	if (cursor->layout == NULL && record->records == 0)
 		result = ALIGN_OK;
 	else if (cursor->layout != NULL && !header_changed)
-		result = file_progress_align(&progress, next_hash, &comparison);
+		result = file_progress_align(&progress, setup->options_hash, next_hash, &comparison);
 
 	if (result == ALIGN_OK)
 	{
@@ -100,11 +118,9 @@ compare_with_record(FileCursor *cursor, const FileRecord *record)
 	}
 	else if (result == ALIGN_CHANGED && record->finished &&
 			 record->run_id != setup->step.owner.run_id)
-		ereport(NOTICE,
-				errmsg("file \"%s\" has other content than when it was loaded, and counts as new",
-					   input->path));
+		report_new_content(input->path, record);
 	else
-		refuse_changed(input->path, result, header_changed);
+		refuse_changed(setup, result, header_changed);
 }
 
 static bool
@@ -159,11 +175,27 @@ report_start(const FileCursor *cursor, bool is_adopted)
 		ereport(WARNING,
 				errmsg("ignoring columns of file \"%s\" that the table does not have: %s", path,
 					   cursor->layout->ignored));
+	if (cursor->layout != NULL && cursor->layout->title_lines > 0 && records == 0)
+		ereport(NOTICE,
+				errmsg_plural("passing over %d line above the header of file \"%s\"",
+							  "passing over %d lines above the header of file \"%s\"",
+							  cursor->layout->title_lines, cursor->layout->title_lines, path));
 	if (is_adopted && records > 0)
 		ereport(NOTICE,
 				errmsg_plural("continuing file \"%s\", of which %lld record was read before",
 							  "continuing file \"%s\", of which %lld records were read before",
 							  records, path, (long long) records));
+}
+
+/* Returns NULL, or why the rows that another run wrote from the file are gone. */
+static const char *
+find_loss(const FileSetup *setup, const FileRecord *record, const FileRun *run)
+{
+	if (run->lost_unlogged)
+		return "A crash has emptied an unlogged table that its unfinished run wrote to.";
+	if (record->written > 0 && run->writer_state != NULL)
+		return setup->step.rows_lost(setup->step.writer, run->writer_state);
+	return NULL;
 }
 
 /* The current memory context must last until the file is closed. */
@@ -173,38 +205,43 @@ file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
 	FileRecord record = files_find(&setup->step.owner, path, setup->only_new);
 	bool is_own = record.run_id == setup->step.owner.run_id;
 	FileVerdict loaded = is_own ? FILE_LOADED_BY_THIS_RUN : FILE_LOADED;
-	FileClaim claim = record.id != 0 && !is_own ? files_claim(&record) : FILE_AVAILABLE;
+	FileRun run = record.id != 0 && !is_own ? files_run(&record) : (FileRun){0};
 	FileRecord *current = &cursor->committed.progress.record;
 	uint64 signature;
 
-	if (claim == FILE_IN_USE)
+	*cursor = (FileCursor){.setup = setup, .loss = find_loss(setup, &record, &run)};
+	if (run.is_running && !record.finished)
 		return FILE_BEING_LOADED;
-	if (claim == FILE_EMPTIED)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot continue reading file \"%s\"", path),
-				errdetail("A crash has emptied an unlogged table that its unfinished run wrote to."),
-				errhint("Call batch.forget_file() to have it read from its start."));
 
-	*cursor = (FileCursor){setup};
+	/* What another job loaded matters to this one only while the rows are there. */
+	if (record.is_of_other_job && cursor->loss != NULL && !run.lost_unlogged)
+	{
+		record = (FileRecord){0};
+		cursor->loss = NULL;
+	}
+
+	/* A finished file's rows may have been moved on, as from a staging table. */
+	if (run.lost_unlogged || (cursor->loss != NULL && !record.finished))
+		refuse(setup, path, cursor->loss, "To have it read from its start,");
+
 	input_open(setup->input, path);
 	signature = file_signature(&setup->input->status);
-	if (record.finished && signature != 0 && signature == record.signature)
+	if (record.finished && signature != 0 && signature == record.signature &&
+		setup->options_hash == record.options_hash)
 		return loaded;
 
 	begin_file(cursor);
 	if (record.id != 0)
 		compare_with_record(cursor, &record);
+	current->signature = signature;
+	current->options_hash = setup->options_hash;
+	current->layout_hash = cursor->layout != NULL ? cursor->layout->hash : 0;
 	if (cursor->was_finished && !file_progress_has_corrections(&cursor->committed.progress) &&
 		!has_more_records(cursor))
 	{
-		if (signature != 0)
-			files_set_signature(record.id, signature);
+		files_set_signature(current);
 		return loaded;
 	}
-
-	current->signature = signature;
-	current->layout_hash = cursor->layout != NULL ? cursor->layout->hash : 0;
 	report_start(cursor, !is_own);
 	return FILE_TO_READ;
 }

@@ -83,13 +83,20 @@ marks_equal(const Marks *a, const Marks *b)
 
 /* Compares the file with the record and, if they agree, restates the record in its terms. */
 AlignResult
-file_progress_align(FileProgress *progress, NextHash next, void *argument)
+file_progress_align(FileProgress *progress, uint64 options_hash, NextHash next, void *argument)
 {
 	Marks old = load_marks(progress->record.id);
 	Alignment *alignment = palloc(sizeof(Alignment));
-	AlignResult result = file_align(&progress->record, &old, next, argument, alignment);
+	AlignResult result;
 	const Marks *marks = &alignment->marks;
 
+	/* Under other options, such as the right encoding, a skipped record is another record. */
+	for (int64 i = 0; options_hash != progress->record.options_hash && i < old.count; i++)
+	{
+		if (old.items[i].state != MARK_WRITTEN)
+			old.items[i].hash = 0;
+	}
+	result = file_align(&progress->record, &old, next, argument, alignment);
 	if (result != ALIGN_OK)
 		return result;
 	progress->alignment = alignment;

@@ -20,7 +20,8 @@ typedef struct FileProgress
 	int64 next_mark; /* no earlier mark of the alignment is pending */
 } FileProgress;
 
-extern AlignResult file_progress_align(FileProgress *progress, NextHash next, void *argument);
+extern AlignResult file_progress_align(FileProgress *progress, uint64 options_hash, NextHash next,
+									   void *argument);
 extern int64 file_progress_next(FileProgress *progress, int64 number);
 extern bool file_progress_has_corrections(const FileProgress *progress);
 extern int64 file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step);

@@ -13,6 +13,7 @@
 #include "read/file_access.h"
 #include "read/file_cursor.h"
 #include "read/file_reader.h"
+#include "read/hash.h"
 #include "read/path_template.h"
 #include "value/json.h"
 
@@ -88,15 +89,14 @@ require_same_source(const FileReader *reader, Jsonb *state)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot continue the step from another source"),
 				errdetail("It has read from \"%s\", but its reader now names \"%s\".", source,
-						  reader->pattern),
-				errhint("Restore the path, or give the instance up with batch.abandon()."));
+						  reader->pattern));
 	foreach(cell, files_unfinished(&reader->setup.step.owner))
 	{
 		if (!has_path(reader, lfirst(cell)))
 			ereport(ERROR,
 					errcode(ERRCODE_UNDEFINED_FILE),
 					errmsg("file \"%s\" is gone, but was only partly read", (char *) lfirst(cell)),
-					errhint("Restore it, or call batch.forget_file() to go on without the rest."));
+					errhint("Restore it or, to go on without the rest, %s.", files_forget_call(&reader->setup.step.owner, lfirst(cell))));
 	}
 }
 
@@ -138,6 +138,20 @@ close_file(FileReader *reader)
 	reader->is_open = reader->has_committed = false;
 }
 
+static void
+report_left_out(FileReader *reader, const char *path, FileVerdict verdict)
+{
+	const char *loss = reader->cursor.loss;
+
+	if (verdict == FILE_BEING_LOADED)
+		ereport(NOTICE, errmsg("leaving out file \"%s\", which another execution is loading", path));
+	else if (verdict == FILE_LOADED && ++reader->left_out <= MAX_NAMED_FILES)
+		ereport(NOTICE,
+				errmsg("leaving out file \"%s\", which was already loaded", path),
+				loss != NULL ? errdetail_internal("%s", loss) : 0,
+				loss != NULL ? errhint("To load it again, turn only_new off or %s.", files_forget_call(&reader->setup.step.owner, path)) : 0);
+}
+
 /* Returns false if no file is left to read. */
 static bool
 open_next_file(FileReader *reader)
@@ -151,11 +165,8 @@ open_next_file(FileReader *reader)
 		MemoryContextSwitchTo(caller);
 		if (verdict == FILE_TO_READ)
 			return reader->is_open = true;
+		report_left_out(reader, path, verdict);
 		close_file(reader);
-		if (verdict == FILE_BEING_LOADED)
-			ereport(NOTICE, errmsg("leaving out file \"%s\", which another execution is loading", path));
-		else if (verdict == FILE_LOADED && ++reader->left_out <= MAX_NAMED_FILES)
-			ereport(NOTICE, errmsg("leaving out file \"%s\", which was already loaded", path));
 	}
 	return false;
 }
@@ -251,6 +262,19 @@ get_encoding(Jsonb *options)
 	return encoding;
 }
 
+static uint64
+hash_reading_options(Jsonb *options)
+{
+	static const char *const others[] = {"path", "if_missing", "only_new"};
+	Datum rest = JsonbPGetDatum(options);
+	char *printed;
+
+	for (size_t i = 0; i < lengthof(others); i++)
+		rest = DirectFunctionCall2(jsonb_delete, rest, CStringGetTextDatum(others[i]));
+	printed = DatumGetCString(DirectFunctionCall1(jsonb_out, rest));
+	return hash_more(0, printed, strlen(printed));
+}
+
 Reader *
 file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 {
@@ -273,6 +297,7 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 	setup->input = input_create(get_encoding(options),
 								(int) json_get_number(options, "skip_last_lines", 0, 0, 10000));
 	setup->skip_lines = (int) json_get_number(options, "skip_lines", 0, 0, PG_INT32_MAX);
+	setup->options_hash = hash_reading_options(options);
 	setup->only_new = json_get_bool(options, "only_new", false);
 	setup->wanted.date_order = DATE_ORDER_DMY +
 							   json_get_choice(options, "date_order", date_orders,

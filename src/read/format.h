@@ -44,6 +44,7 @@ typedef struct Layout
 	int *fields; /* for each column */
 	int field_count;
 	uint64 hash;		 /* of all that gives the records their meaning */
+	int title_lines;	 /* that were passed over unasked */
 	const char *ignored; /* fields that the user should hear about, or NULL */
 } Layout;
 

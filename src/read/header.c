@@ -144,6 +144,17 @@ header_matcher_create(List *columns)
 	return matcher;
 }
 
+/* A quick test, for giving up on a row of values early.  Never false for a name that matches. */
+bool
+header_may_match(HeaderMatcher *matcher, const char *text)
+{
+	char *cut = cut_to_identifier(text);
+
+	return hash_search(matcher->squeezed, fold(text, '\0'), HASH_FIND, NULL) != NULL ||
+		   hash_search(matcher->exact, cut, HASH_FIND, NULL) != NULL ||
+		   strlen(text) >= NAMEDATALEN - 1;
+}
+
 /* Gives the field to the column of that name, if both are still free. */
 static bool
 claim(HTAB *table, const char *name, int field, int *fields, bool *taken)
@@ -290,8 +301,10 @@ match_layout(const WantedColumns *wanted, List *header, List *names)
 	}
 	foreach(cell, names)
 	{
+		const char *written = list_nth(header, foreach_current_index(cell));
+
 		if (!taken[foreach_current_index(cell)])
-			append_name(extra, lfirst(cell));
+			append_name(extra, written[0] != '\0' ? written : lfirst(cell));
 	}
 
 	if (missing->len > 0 && (wanted->are_listed || extra->len > 0))

@@ -12,6 +12,7 @@ typedef struct HeaderMatcher HeaderMatcher;
 /* A header is a list of strings, in the server's encoding. */
 extern List *header_names(List *header);
 extern HeaderMatcher *header_matcher_create(List *columns);
+extern bool header_may_match(HeaderMatcher *matcher, const char *text);
 extern int header_match(HeaderMatcher *matcher, List *header, int *fields);
 
 extern Layout *header_layout_by_name(const WantedColumns *wanted, List *header);

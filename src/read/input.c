@@ -20,8 +20,6 @@
 /* Records are framed while this much is still in the processor's cache. */
 #define READ_SIZE ((uint32) 256 * 1024)
 
-#define UTF8_BOM "\xEF\xBB\xBF"
-
 /* Files that are given to us by mistake, by how they start */
 static const struct
 {

@@ -10,6 +10,8 @@
 /* The buffer is readable this far past its end, for scanning and converting. */
 #define INPUT_PADDING 64
 
+#define UTF8_BOM "\xEF\xBB\xBF"
+
 /*
  * Offsets into data stay valid until input_release(), though data itself may
  * move whenever the buffer is filled.

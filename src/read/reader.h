@@ -16,6 +16,10 @@ typedef struct ReaderStep
 	int64 execution_id;
 	List *target_columns; /* the writer's, as a list of Column */
 	Jsonb *state;		  /* what save() last gave, if this is a restart */
+
+	/* As the writer's function of that name, for the state that an earlier run left */
+	const char *(*rows_lost)(void *writer, Jsonb *state);
+	void *writer;
 } ReaderStep;
 
 typedef struct Reader Reader;

@@ -22,45 +22,57 @@
 #include "runtime/runtime.h"
 #include "value/json.h"
 
-static void
+/* These return false if an execution is locked, and has to wait for another visit. */
+
+static bool
 settle(int64 execution_id, const char *cause, ErrorData *error)
 {
+	bool settled;
+
 	attempt_begin_bookkeeping();
-	executions_settle_death(execution_id, cause, json_from_error(error));
+	settled = executions_settle_death(execution_id, cause, json_from_error(error));
 	attempt_commit_bookkeeping(COMMIT_DURABLY);
 	notices_announce_end();
+	return settled;
+}
+
+static bool
+settle_slot(const Slot *slot)
+{
+	if (slot->outcome == OUTCOME_TERMINATED)
+		return settle(slot->execution_id, "terminated",
+					  fault_error(ERRCODE_ADMIN_SHUTDOWN,
+								  "worker was terminated by an administrator", NULL, NULL));
+	if (slot->sqlerrcode == 0)
+		return settle(slot->execution_id, "error",
+					  fault_error(ERRCODE_INTERNAL_ERROR, "worker exited unexpectedly", NULL,
+								  "See the server log."));
+	return settle(slot->execution_id, "error",
+				  fault_error(slot->sqlerrcode, slot->message,
+							  slot->detail[0] ? slot->detail : NULL, NULL));
 }
 
 /* These workers ended without recording it, but left word in their slots. */
-static void
+static bool
 settle_dead_slots(void)
 {
+	bool all_settled = true;
+
 	for (int i = 0; i < DISPATCHER_SLOT; i++)
 	{
 		Slot slot;
 
-		if (!slots_get_dead(i, &slot))
-			continue;
-		if (slot.outcome == OUTCOME_TERMINATED)
-			settle(slot.execution_id, "terminated",
-				   fault_error(ERRCODE_ADMIN_SHUTDOWN, "worker was terminated by an administrator",
-							   NULL, NULL));
-		else if (slot.sqlerrcode != 0)
-			settle(slot.execution_id, "error",
-				   fault_error(slot.sqlerrcode, slot.message, slot.detail[0] ? slot.detail : NULL,
-							   NULL));
-		else
-			settle(slot.execution_id, "error",
-				   fault_error(ERRCODE_INTERNAL_ERROR, "worker exited unexpectedly", NULL,
-							   "See the server log."));
-		(void) slots_change_state(i, SLOT_DEAD, SLOT_FREE);
+		if (slots_get_dead(i, &slot))
+			all_settled &= settle_slot(&slot) && slots_change_state(i, SLOT_DEAD, SLOT_FREE);
 	}
+	return all_settled;
 }
 
 /* A worker that has just finished is harmless here, as its execution has ended. */
-static void
+static bool
 settle_crashed(void)
 {
+	bool all_settled = true;
 	List *claimed;
 	ListCell *cell;
 
@@ -74,8 +86,9 @@ settle_crashed(void)
 		Task *task = lfirst(cell);
 
 		if (!slots_is_attended(task->execution_id))
-			settle(task->execution_id, "crash", NULL);
+			all_settled &= settle(task->execution_id, "crash", NULL);
 	}
+	return all_settled;
 }
 
 /* Returns false if some task has to wait for a slot. */
@@ -103,6 +116,7 @@ void
 batch_dispatcher_main(Datum slot_index)
 {
 	bool has_extension;
+	bool all_settled = true;
 	bool all_started = true;
 
 	runtime_attach(slot_index);
@@ -121,11 +135,12 @@ batch_dispatcher_main(Datum slot_index)
 
 	if (has_extension)
 	{
-		settle_dead_slots();
-		settle_crashed();
+		all_settled &= settle_dead_slots();
+		all_settled &= settle_crashed();
 		all_started = start_runnable();
 	}
 	else
 		slots_forget_database(MyDatabaseId);
-	my_slot->outcome = all_started ? OUTCOME_DONE : OUTCOME_WORK_WAITS;
+	if (all_settled)
+		my_slot->outcome = all_started ? OUTCOME_DONE : OUTCOME_WORK_WAITS;
 }

@@ -36,8 +36,8 @@
 typedef struct Launcher
 {
 	List *due;
-	List *starved; /* have tasks that wait for a slot */
-	List *failed;  /* to be visited again at retry_time */
+	List *starved;	/* have tasks that wait for a slot */
+	List *deferred; /* to be visited at retry_time, if they are open */
 	TimestampTz retry_time;
 	bool is_feeding;				  /* the dispatcher is in a starved database */
 	BackgroundWorkerHandle **handles; /* for each slot that is starting */
@@ -69,9 +69,15 @@ launcher_register(void)
 		RegisterBackgroundWorker(&launcher);
 }
 
-/* A template is visited only when a job is launched in it, as a visit blocks its copying. */
+typedef enum DatabaseFilter
+{
+	ALL_DATABASES,
+	OPEN_DATABASES,		/* that allow connections */
+	ORDINARY_DATABASES, /* that are no templates, whose copying a visit would block */
+} DatabaseFilter;
+
 static List *
-connectable_databases(bool with_templates)
+list_databases(DatabaseFilter filter)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	List *databases = NIL;
@@ -88,8 +94,8 @@ connectable_databases(bool with_templates)
 		MemoryContext transaction = MemoryContextSwitchTo(caller);
 
 		/* A limit below -1 marks a database whose DROP was interrupted. */
-		if (database->datallowconn && database->datconnlimit >= -1 &&
-			(with_templates || !database->datistemplate))
+		if (database->datconnlimit >= -1 && (filter != OPEN_DATABASES || database->datallowconn) &&
+			(filter != ORDINARY_DATABASES || !database->datistemplate))
 			databases = lappend_oid(databases, database->oid);
 		MemoryContextSwitchTo(transaction);
 	}
@@ -108,21 +114,29 @@ make_due(Launcher *launcher, List *databases)
 	list_free(databases);
 }
 
+/* A database that is closed to connections is kept in mind until it is opened or dropped. */
 static void
-note_failed_visit(Launcher *launcher, Oid database)
+retry_visits(Launcher *launcher)
 {
-	List *databases = connectable_databases(true);
+	List *open = list_databases(OPEN_DATABASES);
+	List *existing = list_databases(ALL_DATABASES);
+	ListCell *cell;
 
-	if (!list_member_oid(databases, database))
-		slots_forget_database(database);
-	else
+	foreach(cell, launcher->deferred)
 	{
-		if (launcher->failed == NIL)
-			launcher->retry_time = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-															   VISIT_RETRY_MS);
-		launcher->failed = list_append_unique_oid(launcher->failed, database);
+		Oid database = lfirst_oid(cell);
+
+		if (list_member_oid(open, database))
+			launcher->due = list_append_unique_oid(launcher->due, database);
+		else if (list_member_oid(existing, database))
+			continue;
+		else
+			slots_forget_database(database);
+		launcher->deferred = foreach_delete_current(launcher->deferred, cell);
 	}
-	list_free(databases);
+	launcher->retry_time = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), VISIT_RETRY_MS);
+	list_free(open);
+	list_free(existing);
 }
 
 static void
@@ -136,19 +150,16 @@ collect_news(Launcher *launcher)
 		if (dispatcher.outcome == OUTCOME_WORK_WAITS)
 			launcher->starved = list_append_unique_oid(launcher->starved, dispatcher.database);
 		else if (dispatcher.outcome != OUTCOME_DONE)
-			note_failed_visit(launcher, dispatcher.database);
+			launcher->deferred = list_append_unique_oid(launcher->deferred, dispatcher.database);
 		launcher->is_feeding = false;
 		(void) slots_change_state(DISPATCHER_SLOT, SLOT_DEAD, SLOT_FREE);
 	}
 
 	make_due(launcher, slots_take_announced(&overflowed));
 	if (overflowed)
-		make_due(launcher, connectable_databases(true));
-	if (launcher->failed != NIL && GetCurrentTimestamp() >= launcher->retry_time)
-	{
-		make_due(launcher, launcher->failed);
-		launcher->failed = NIL;
-	}
+		make_due(launcher, list_databases(OPEN_DATABASES));
+	if (launcher->deferred != NIL && GetCurrentTimestamp() >= launcher->retry_time)
+		retry_visits(launcher);
 }
 
 /* The database that has waited longest for a slot gets the next free one. */
@@ -235,7 +246,7 @@ batch_launcher_main(Datum argument)
 
 	launcher.handles = palloc0(sizeof(BackgroundWorkerHandle *) * SLOT_COUNT);
 	slots_attach_launcher();
-	make_due(&launcher, connectable_databases(false));
+	launcher.deferred = list_databases(ORDINARY_DATABASES);
 
 	while (!ShutdownRequestPending)
 	{
@@ -251,7 +262,7 @@ batch_launcher_main(Datum argument)
 		send_dispatcher(&launcher);
 		if (!start_processes(&launcher))
 			timeout = REGISTER_RETRY_MS;
-		else if (launcher.failed != NIL)
+		else if (launcher.deferred != NIL)
 			timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), launcher.retry_time);
 
 		(void) WaitLatch(MyLatch,

@@ -17,6 +17,7 @@ CREATE TABLE batch_catalog.job (
     settings        text[] NOT NULL,
     description     text,
     is_one_liner    boolean NOT NULL,
+    file_scope      text,               -- jobs with the same one share their records of files
     defined_at      timestamptz NOT NULL
 );
 
@@ -61,7 +62,7 @@ CREATE TABLE batch_catalog.job_execution (
 CREATE INDEX job_execution_of_job ON batch_catalog.job_execution (job_id, id);
 CREATE UNIQUE INDEX job_execution_latest ON batch_catalog.job_execution (instance_id)
     WHERE resumed_by IS NULL;
-CREATE INDEX job_execution_unfinished ON batch_catalog.job_execution (job_id)
+CREATE INDEX job_execution_unfinished ON batch_catalog.job_execution (job_id, status)
     WHERE resumed_by IS NULL AND status NOT IN ('COMPLETED', 'ABANDONED');
 
 -- Every chunk updates its row, so nothing that changes is indexed, and the
@@ -127,6 +128,7 @@ CREATE TABLE batch_catalog.loaded_file (
     id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     job_id        integer NOT NULL,
     step_name     text NOT NULL,
+    scope         text NOT NULL,        -- the job's file_scope, or else the job and step
     path          text NOT NULL,
     step_run_id   bigint NOT NULL,      -- the first_id of the step executions that read it last
     records       bigint NOT NULL,      -- written or skipped
@@ -134,12 +136,13 @@ CREATE TABLE batch_catalog.loaded_file (
     written_hash  bigint NOT NULL,      -- the sum of the written records' hashes
     open_end_hash bigint NOT NULL,      -- of a written last record with no line end, or 0
     layout_hash   bigint NOT NULL,
+    options_hash  bigint NOT NULL,      -- of the reader that skipped its records
     signature     bigint NOT NULL,      -- of its size and times when finished, or 0
     finished      boolean NOT NULL,
     last_updated  timestamptz NOT NULL DEFAULT clock_timestamp()
 ) WITH (fillfactor = 70);
-CREATE INDEX loaded_file_of_path
-    ON batch_catalog.loaded_file (job_id, hashtextextended(path, 0));
+CREATE INDEX loaded_file_of_path ON batch_catalog.loaded_file (hashtextextended(scope || path, 0));
+CREATE INDEX loaded_file_of_job ON batch_catalog.loaded_file (job_id);
 CREATE INDEX loaded_file_of_run ON batch_catalog.loaded_file (step_run_id);
 
 -- A log of the records of a file that need remembering, as triples of number,

@@ -21,10 +21,10 @@ BEGIN
     IF the_job IS NULL THEN
         INSERT INTO batch_catalog.job (name, owner, parameters, parameter_types, non_identifying,
                                        restartable, max_running, environment, settings,
-                                       description, is_one_liner, defined_at)
+                                       description, is_one_liner, file_scope, defined_at)
         VALUES (arguments ->> 'job', the_owner, given.parameters, given.parameter_types,
                 given.non_identifying, given.restartable, given.max_running, given.environment,
-                given.settings, given.description, given.is_one_liner, now())
+                given.settings, given.description, given.is_one_liner, given.file_scope, now())
         ON CONFLICT (name) DO NOTHING
         RETURNING id INTO the_job;
     ELSE
@@ -34,7 +34,7 @@ BEGIN
             restartable = given.restartable, max_running = given.max_running,
             environment = given.environment, settings = given.settings,
             description = given.description, is_one_liner = given.is_one_liner,
-            defined_at = now()
+            file_scope = given.file_scope, defined_at = now()
         WHERE id = the_job;
         DELETE FROM batch_catalog.step WHERE job_id = the_job;
     END IF;
@@ -79,8 +79,9 @@ BEGIN
 
     WITH file AS (
         DELETE FROM batch_catalog.loaded_file
-        WHERE job_id = the_job AND hashtextextended(path, 0) = hashtextextended(the_path, 0)
-          AND path = the_path
+        WHERE path = the_path
+          AND (job_id = the_job
+               OR scope = (SELECT file_scope FROM batch_catalog.job WHERE id = the_job))
         RETURNING id
     )
     SELECT array_agg(id) INTO files FROM file;
@@ -109,7 +110,9 @@ $$;
 
 /*
  * The job and step that CALL batch.load stands for.  The name depends on no
- * option, so that the same call with other options resumes.
+ * option, so that the same call with other options resumes.  Unnamed loads into
+ * one table know each other's files: naming one that a wildcard has matched must
+ * not load it twice.
  */
 CREATE FUNCTION batch_catalog.load_definition(owner text, target text, table_name text,
                                               path text, arguments jsonb,
@@ -130,6 +133,7 @@ BEGIN
         'job', coalesce(arguments ->> 'job', format('load_%s_%s', table_name, left(digest, 12))),
         'description', format('load %s from %s', target, path),
         'is_one_liner', true,
+        'file_scope', CASE WHEN NOT arguments ? 'job' THEN to_jsonb(ARRAY[owner, target])::text END,
         'replace', true);
     step := (arguments - '{target, source, only_new, if_complete, job}'::text[])
         || jsonb_build_object('step', 'load', 'reader', reader,

@@ -55,10 +55,18 @@ BEGIN
 END
 $$;
 
--- Fails the executions, of one job or all, that a dump or a copy caught running.
+/*
+ * Fails the executions, of one job or all, that a dump or a copy caught running.
+ * A job with a task of this database has been through here before.
+ */
 CREATE FUNCTION batch_catalog.settle_orphans(the_job integer) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
+    IF (SELECT d.datname FROM batch_catalog.task t JOIN pg_database d ON d.oid = t.database
+        WHERE t.job_id = the_job LIMIT 1) = current_database() THEN
+        RETURN;
+    END IF;
+
     PERFORM batch_catalog.end_unattended(orphan.id, 'FAILED', jsonb_build_object(
         'sqlstate', '57000',
         'message', 'execution was unfinished when its database was dumped or copied'))
@@ -69,7 +77,22 @@ BEGIN
             AND NOT EXISTS (SELECT FROM batch_catalog.task t
                             JOIN pg_database d ON d.oid = t.database
                             WHERE t.execution_id = e.id AND d.datname = current_database())
-          FOR UPDATE) orphan;
+          FOR UPDATE SKIP LOCKED) orphan;
+END
+$$;
+
+/*
+ * An update rather than a row lock: a transaction whose snapshot is older than
+ * the last launch must fail to serialize, and not act on what it sees.
+ */
+CREATE FUNCTION batch_catalog.lock_job(the_job integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE batch_catalog.job SET defined_at = defined_at WHERE id = the_job;
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING MESSAGE = 'job was created or dropped concurrently';
+    END IF;
+    PERFORM batch_catalog.settle_orphans(the_job);
 END
 $$;
 
@@ -247,7 +270,9 @@ DECLARE
     old_status text;
 BEGIN
     SELECT status INTO old_status FROM batch_catalog.job_execution WHERE id = execution FOR UPDATE;
-    IF old_status = 'STARTING' THEN
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING MESSAGE = 'execution was created or dropped concurrently';
+    ELSIF old_status = 'STARTING' THEN
         PERFORM batch_catalog.end_unattended(execution, 'STOPPED', NULL);
     ELSIF old_status = 'STARTED' THEN
         UPDATE batch_catalog.job_execution SET status = 'STOPPING', last_updated = clock_timestamp()
@@ -260,10 +285,11 @@ $$;
 /*
  * Ends an execution whose worker is gone.  The cause is 'terminated' by an
  * operator, 'error' with the error that the worker reported, or 'crash' when
- * it left no word.  Only a crash is followed by a new execution.
+ * it left no word.  Only a crash is followed by a new execution.  Returns false,
+ * rather than wait, if someone's open transaction has locked it.
  */
 CREATE FUNCTION batch_catalog.settle_death(execution bigint, cause text, last_error jsonb)
-RETURNS void
+RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     dead batch_catalog.job_execution;
@@ -273,15 +299,15 @@ DECLARE
 BEGIN
     SELECT * INTO dead FROM batch_catalog.job_execution
     WHERE id = execution AND status IN ('STARTING', 'STARTED', 'STOPPING')
-    FOR UPDATE;
+    FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
-        RETURN;
+        RETURN NOT EXISTS (SELECT FROM batch_catalog.task WHERE execution_id = execution);
     ELSIF cause = 'terminated' OR dead.status = 'STOPPING' THEN
         PERFORM batch_catalog.end_unattended(execution, 'STOPPED', last_error);
-        RETURN;
+        RETURN true;
     ELSIF cause = 'error' THEN
         PERFORM batch_catalog.end_unattended(execution, 'FAILED', last_error);
-        RETURN;
+        RETURN true;
     END IF;
 
     deaths := CASE WHEN EXISTS (SELECT FROM batch_catalog.step_execution
@@ -294,13 +320,14 @@ BEGIN
         'detail', CASE WHEN deaths >= 3 THEN 'That happened three times in a row with no '
                                              'progress, so it does not resume by itself.' END)));
     IF deaths >= 3 OR NOT (SELECT restartable FROM batch_catalog.job WHERE id = dead.job_id) THEN
-        RETURN;
+        RETURN true;
     END IF;
 
     successor := batch_catalog.enqueue(dead.job_id, dead.instance_id, dead.parameters, execution);
     UPDATE batch_catalog.job_execution SET idle_deaths = deaths WHERE id = successor;
     -- It keeps its place, ahead of the launches that were waiting for it.
     UPDATE batch_catalog.task SET place = old_place WHERE execution_id = successor;
+    RETURN true;
 END
 $$;
 

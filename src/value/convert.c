@@ -35,6 +35,20 @@ choose_conversion(Converter *converter, Oid type)
 	return conversion != NULL ? conversion : decline;
 }
 
+static bool
+contains_dates(Oid type)
+{
+	Oid inner = get_element_type(type);
+
+	if (!OidIsValid(inner))
+		inner = type_is_multirange(type) ? get_multirange_range(type) : get_range_subtype(type);
+	if (!OidIsValid(inner))
+		return false;
+	inner = getBaseType(inner);
+	return inner == DATEOID || inner == TIMESTAMPOID || inner == TIMESTAMPTZOID ||
+		   contains_dates(inner);
+}
+
 Converter *
 converter_create(Oid type, int32 typmod, DateFieldOrder date_order)
 {
@@ -44,6 +58,7 @@ converter_create(Oid type, int32 typmod, DateFieldOrder date_order)
 
 	converter->typmod = typmod;
 	converter->date_order = date_order;
+	converter->contains_dates = contains_dates(base_type);
 	converter->checks_null = type != base_type && DomainHasConstraints(type);
 	converter->unchecked = choose_conversion(converter, base_type);
 	converter->direct = converter->checks_null ? decline : converter->unchecked;
@@ -79,6 +94,8 @@ call_input(Converter *converter, const char *text, int length, Arena *arena)
 
 	if (converter->holds_date)
 		value = convert_date_by_input(converter, string);
+	else if (converter->contains_dates)
+		value = convert_dates_within_by_input(converter, string);
 	else
 		value = InputFunctionCall(&converter->input, string, converter->input_param,
 								  converter->typmod);

@@ -40,7 +40,9 @@ struct Converter
 	int max_length; /* characters, or digits before the point */
 	int scale;		/* of a numeric; -1 if the text decides */
 	DateFieldOrder date_order;
+	uint8 ruled_out; /* a bit for each order that some date did not fit */
 	bool holds_date;
+	bool contains_dates;		/* an array or a range of them */
 	DirectConversion unchecked; /* direct, but for the domain's constraints */
 	FmgrInfo input;
 	Oid input_param;

@@ -166,6 +166,8 @@ report_ambiguous(const char *string, const Order **valid, int nvalid)
 				: errhint("Set the reader's date_order to 'DMY', 'MDY' or 'YMD'."));
 }
 
+#define ALL_ORDERS (1 << DATE_ORDER_DMY | 1 << DATE_ORDER_MDY | 1 << DATE_ORDER_YMD)
+
 /* Converts a date that must have the same meaning in every order that gives it one. */
 static Datum
 input_in_any_order(Converter *converter, char *string, const NumericDate *date)
@@ -173,6 +175,7 @@ input_in_any_order(Converter *converter, char *string, const NumericDate *date)
 	const Order *valid[lengthof(orders)];
 	int nvalid = 0;
 	bool ambiguous = false;
+	uint8 ruled_out = 0;
 	Datum value;
 
 	for (int i = DATE_ORDER_DMY; i <= DATE_ORDER_YMD; i++)
@@ -184,12 +187,19 @@ input_in_any_order(Converter *converter, char *string, const NumericDate *date)
 			valid[nvalid++] = &orders[i];
 			ambiguous |= day != read_date(date, valid[0]);
 		}
+		else
+			ruled_out |= 1 << i;
 	}
 
 	/* This comes first: a value with some other fault is an ordinary error, and can be skipped. */
 	value = input_in_order(converter, string, nvalid > 0 ? valid[0] : &orders[DATE_ORDER_DMY]);
 	if (ambiguous)
 		report_ambiguous(string, valid, nvalid);
+	if ((converter->ruled_out | ruled_out) == ALL_ORDERS && nvalid > 0)
+		ereport(ERROR, errcode(ERRCODE_BATCH_AMBIGUOUS_VALUE),
+				errmsg("date \"%s\" has its fields in another order than earlier dates", string),
+				errhint("Set the reader's date_order to 'DMY', 'MDY' or 'YMD'."));
+	converter->ruled_out |= nvalid > 0 ? ruled_out : 0;
 	return value;
 }
 
@@ -205,5 +215,26 @@ convert_date_by_input(Converter *converter, char *string)
 		return input_in_any_order(converter, string, &date);
 
 	/* That leaves 31.01.2026, and dates with the year first or the month by name. */
+	return input_in_order(converter, string, &orders[DATE_ORDER_DMY]);
+}
+
+/* For an array or a range, whose input function reads all of its dates in one order. */
+Datum
+convert_dates_within_by_input(Converter *converter, char *string)
+{
+	static const char punctuation[] = "{}[](),\"";
+	NumericDate date;
+
+	if (converter->date_order != DATE_ORDER_UNSTATED)
+		return input_in_order(converter, string, &orders[converter->date_order]);
+
+	for (const char *rest = string; *(rest += strspn(rest, punctuation)) != '\0';)
+	{
+		char *element = pnstrdup(rest, strcspn(rest, punctuation));
+
+		if (find_numeric_date(element, &date) && !(date.ndots == 2 && date.widths[2] == 4))
+			report_ambiguous(element, NULL, 0);
+		rest += strlen(element);
+	}
 	return input_in_order(converter, string, &orders[DATE_ORDER_DMY]);
 }

@@ -23,6 +23,7 @@ extern DirectConversion convert_choose_string(Converter *converter, Oid type);
 
 /* Calls the input function of a date or timestamp, with no regard to DateStyle. */
 extern Datum convert_date_by_input(Converter *converter, char *string);
+extern Datum convert_dates_within_by_input(Converter *converter, char *string);
 
 /* Steps over a sign, and tells if it was a minus.  An empty text may end with length -1. */
 static inline bool

@@ -23,6 +23,7 @@ insert_row_node(QueryDesc *query)
 {
 	ModifyTableState *insert = (ModifyTableState *) query->planstate;
 	ModifyTable *plan;
+	ListCell *cell;
 
 	if (!IsA(insert, ModifyTableState) || insert->operation != CMD_INSERT)
 		return NULL;
@@ -32,11 +33,13 @@ insert_row_node(QueryDesc *query)
 			RelationGetNumberOfAttributes(insert->resultRelInfo->ri_RelationDesc))
 		return NULL;
 
-	/* A rule has rewritten the statement, perhaps for another table. */
-	if (!IsA(outerPlanState(insert), NamedTuplestoreScanState) ||
-		insert->resultRelInfo->ri_RelationDesc->rd_rules != NULL)
-		return NULL;
-	return insert;
+	/* A rule may have given it another input, or a view's CHECK OPTION to apply. */
+	foreach(cell, insert->resultRelInfo->ri_WithCheckOptions)
+	{
+		if (lfirst_node(WithCheckOption, cell)->kind != WCO_RLS_INSERT_CHECK)
+			return NULL;
+	}
+	return IsA(outerPlanState(insert), NamedTuplestoreScanState) ? insert : NULL;
 }
 
 /* Returns the table that takes the row, and gives the row that table's layout. */

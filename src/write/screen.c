@@ -115,13 +115,15 @@ screen_insert(Statement *insert, ItemRange *range, bool *suspects)
 {
 	Screen screen = {insert, *range, suspects, key_set_create(range->end - range->first)};
 
-	/* After an error, go on with the next item. */
+	/* Go on after an item's error; any other, such as a lock timeout, would only come again. */
 	for (int errors = 0; errors < CHUNK_MAX_FAULTS && screen.range.first < screen.range.end;
 		 errors++)
 	{
+		ErrorData *error;
+
 		screen.range.current = -1;
-		if (subxact_try(rehearse_rest, &screen, SUBXACT_DISCARD) == NULL ||
-			screen.range.current < 0)
+		error = subxact_try(rehearse_rest, &screen, SUBXACT_DISCARD);
+		if (error == NULL || screen.range.current < 0 || !fault_is_about_data(error))
 			break;
 		suspects[screen.range.current] = true;
 		screen.range.first = screen.range.current + 1;

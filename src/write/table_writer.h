@@ -10,7 +10,5 @@
 extern const char *const table_writer_options[];
 
 extern Writer *table_writer_create(Jsonb *options, const Bindings *bindings);
-extern Oid table_writer_find_target(const char *name, LOCKMODE lock);
-extern char *table_writer_qualified_name(Oid table);
 
 #endif

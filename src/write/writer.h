@@ -21,9 +21,12 @@ struct Writer
 	/*
 	 * Hands back a state that save() gave, once it has been committed, by this
 	 * execution or an earlier one.  The writer refuses to go on from a state
-	 * that is no longer true.
+	 * that is no longer true.  The state is not copied.
 	 */
 	void (*restore)(Writer *writer, Jsonb *state);
+
+	/* Returns NULL, or a sentence on why what was written under that state is gone. */
+	const char *(*rows_lost)(Writer *writer, Jsonb *state);
 
 	/*
 	 * Says what the items will look like.  The untyped columns, by index, are

@@ -9,7 +9,9 @@ CREATE EXTENSION batch;
 \set ECHO none
 SELECT format(E'CREATE TABLE imported (\n%s\n)',
               string_agg(format('    %I text', name), E',\n' ORDER BY position)) AS create_table
-FROM unnest(batch.csv_columns(:'file')) WITH ORDINALITY AS header (name, position) \gset
+FROM unnest(batch.csv_columns(:'file')) WITH ORDINALITY AS header (given, position),
+     -- A system column's name is taken, and the header matches whatever the punctuation.
+     regexp_replace(given, '^([cx]m(in|ax)|ctid|tableoid)$', '\1_') AS name \gset
 \set ECHO queries
 :create_table;
 

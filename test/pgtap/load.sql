@@ -120,6 +120,88 @@ CALL make_older('1 year');
 CALL attempt_load('defined', '1,1 2,x', 'skip_limit => 1');
 SELECT is(outcome('defined'), 'COMPLETED', 'the rule is for one-liners only');
 
+-- One file under two patterns
+
+CREATE TABLE once (id int, n int);
+SELECT put('once1.csv', E'id,n\n1,1\n2,x\n3,1\n') AS once \gset
+SELECT replace(:'once', 'once1', 'once*') AS all_once \gset
+\set ON_ERROR_STOP off
+CALL batch.load('once', :'all_once');
+\set ON_ERROR_STOP on
+SELECT put('once1.csv', E'id,n\n1,1\n2,1\n3,1\n') AS once \gset
+CALL batch.load('once', :'once');
+SELECT is(rows_of('once'), '(1,1) (2,1) (3,1)', 'a file that a wildcard half loaded is continued by name');
+CALL batch.load('once', :'all_once');
+SELECT is(rows_of('once'), '(1,1) (2,1) (3,1)', 'and then left out by the wildcard');
+
+-- A half-loaded file whose rows are gone
+
+CREATE TABLE emptied (id int, n int);
+SELECT put('emptied.csv', E'id,n\n1,1\n2,x\n3,1\n') AS emptied \gset
+\set ON_ERROR_STOP off
+CALL batch.load('emptied', :'emptied');
+TRUNCATE emptied;
+SELECT batch.abandon(last_job());
+CALL batch.load('emptied', :'emptied', skip_limit => 1);
+\set ON_ERROR_STOP on
+SELECT alike((latest(last_job())).detail, '%has been emptied%', 'a new instance refuses it too');
+SELECT substring((latest(last_job())).hint FROM 'SELECT .*\)') \gexec
+CALL batch.load('emptied', :'emptied', skip_limit => 1);
+SELECT is(rows_of('emptied'), '(1,1) (3,1)', 'until the hint is followed');
+
+-- Skipped records are read again under other options
+
+CREATE TABLE dated (id int, day date, days date[]);
+SELECT put('dated.csv', E'id,day,days\n1,2026-01-01,\n2,1.13.2026,{03/04/2026}\n') AS dated \gset
+CALL batch.load('dated', :'dated', skip_limit => 1);
+CALL batch.load('dated', batch.csv_reader(:'dated', date_order => 'MDY'));
+SELECT results_eq('SELECT id, day, days FROM dated',
+	$$VALUES (1, date '2026-01-01', NULL::date[]), (2, '2026-01-13', '{2026-03-04}')$$,
+	'another date_order retries the skipped record only, and holds within arrays');
+
+SELECT put('mixed.csv', E'id,day\n1,13/01/2026\n2,01/14/2026\n') AS mixed,
+	put('array.csv', E'id,days\n1,{03/04/2026}\n') AS in_array \gset
+\set ON_ERROR_STOP off
+CALL batch.load('dated', :'mixed', skip_limit => 9);
+SELECT is(:'SQLSTATE'::text, '22R02', 'one column is never read in two orders');
+CALL batch.load('dated', :'in_array', skip_limit => 9);
+SELECT is(:'SQLSTATE'::text, '22R02', 'an ambiguous date in an array is refused');
+\set ON_ERROR_STOP on
+
+-- Files that were joined, and an export that quotes its nulls
+
+CREATE TYPE mood AS ENUM ('good');
+CREATE TABLE joined (a text, b text, c mood);
+SELECT put('repeat.csv', E'a,b,c\n1,2,""\na,b,c\n3,4,good\n') AS repeat,
+	put('wider.csv', E'a,b\n1,2\na,b,c\n3,4,good\n') AS wider \gset
+CALL batch.load('joined', :'repeat', skip_limit => 1);
+SELECT is(rows_of('joined'), '(1,2,) (3,4,good)', '"" is a null enum');
+SELECT is(message, 'record repeats the header', 'a repeated header is no data')
+FROM batch.skipped_item WHERE job_execution_id = batch.last_execution();
+\set ON_ERROR_STOP off
+CALL batch.load('joined', :'wider');
+\set ON_ERROR_STOP on
+SELECT alike(:'LAST_ERROR_MESSAGE'::text, '%which row is the header', 'rows under an earlier header are no titles');
+
+-- A skipped item that jsonb cannot hold
+
+CREATE TABLE document (id int PRIMARY KEY, body json);
+SELECT put('nul.csv', E'id,body\n1,{}\n1,"[""\\u0000""]"\n1,[]\n2,{}\n') AS nul \gset
+CALL batch.load('document', :'nul', skip_limit => 2);
+SELECT results_eq(
+	'SELECT line, item FROM batch.skipped_item WHERE job_execution_id = batch.last_execution() ORDER BY 1',
+	$$VALUES (3::bigint, NULL::jsonb), (4, '{"id": 1, "body": []}')$$, 'is skipped without its item');
+
+-- A rule that leads to a view
+
+CREATE TABLE front (id int, n int);
+CREATE TABLE back (id int, n int);
+CREATE VIEW positive AS SELECT * FROM back WHERE n > 0 WITH CHECK OPTION;
+CREATE RULE forward AS ON INSERT TO front DO INSTEAD INSERT INTO positive VALUES (new.*);
+SELECT put('ruled.csv', E'id,n\n1,1\n2,-1\n3,1\n') AS ruled \gset
+CALL batch.load('front', :'ruled', skip_limit => 1, skip_on => '{with_check_option_violation}');
+SELECT is(rows_of('back'), '(1,1) (3,1)', 'keeps the view''s CHECK OPTION');
+
 -- Children before their parents, further apart than a first chunk is usually long
 
 CREATE TABLE chain (id int PRIMARY KEY, n int REFERENCES chain);
