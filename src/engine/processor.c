@@ -164,6 +164,20 @@ untyped_columns(const SelectStmt *select, TupleDesc desc)
 	return untyped;
 }
 
+static int *
+find_namesakes(TupleDesc desc, TupleDesc items)
+{
+	int *namesakes = palloc(sizeof(int) * desc->natts);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		int position = columns_position(items, NameStr(TupleDescAttr(desc, i)->attname));
+
+		namesakes[i] = position >= 0 && !TupleDescAttr(items, position)->attbyval ? position : -1;
+	}
+	return namesakes;
+}
+
 /* Needs a snapshot. */
 void
 processor_prepare(Processor *processor, TupleDesc items, bool across_items)
@@ -183,6 +197,7 @@ processor_prepare(Processor *processor, TupleDesc items, bool across_items)
 	processor->desc = ExecCleanTypeFromTL(query->targetList);
 	processor->untyped = untyped_columns((SelectStmt *) statement_tree(processor->select),
 										 processor->desc);
+	processor->namesakes = find_namesakes(processor->desc, items);
 	MemoryContextSwitchTo(caller);
 
 	violation = across_items ? NULL : item_wise_violation(query);
@@ -216,6 +231,17 @@ require_same_types(QueryDesc *query, void *argument)
 				errmsg("the processor's columns have changed while the step was running"));
 }
 
+/* A value that is the item's own, passed through, lives as long as the chunk. */
+static inline bool
+is_passed_through(const Processor *processor, int column, Datum value)
+{
+	const ItemRange *input = processor->input;
+	int namesake = processor->namesakes[column];
+
+	return namesake >= 0 && input->current >= 0 &&
+		   items_values(input->items, input->current)[namesake] == value;
+}
+
 static void
 collect_row(TupleTableSlot *row, void *argument)
 {
@@ -223,6 +249,7 @@ collect_row(TupleTableSlot *row, void *argument)
 	Items *output = &processor->output;
 	TupleDesc desc = output->desc;
 	Datum *values;
+	bool *nulls;
 
 	if (unlikely(output->count == output->capacity))
 	{
@@ -231,13 +258,14 @@ collect_row(TupleTableSlot *row, void *argument)
 	}
 	slot_getallattrs(row);
 	values = items_values(output, output->count);
-	memcpy(items_nulls(output, output->count), row->tts_isnull, desc->natts);
+	nulls = items_nulls(output, output->count);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
 
 		values[i] = row->tts_values[i];
-		if (!column->attbyval && !row->tts_isnull[i])
+		nulls[i] = row->tts_isnull[i];
+		if (!column->attbyval && !nulls[i] && !is_passed_through(processor, i, values[i]))
 			values[i] = arena_copy_datum(&output->arena, values[i], column->attlen);
 	}
 	processor->parents[output->count++] = processor->input->current;

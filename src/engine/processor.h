@@ -22,6 +22,7 @@ typedef struct Processor
 	List *function; /* its name, if it is one */
 	Statement *select;
 	ItemRange *input;
+	int *namesakes; /* for each column, the items' by-reference one of its name, or -1 */
 	MemoryContext shape_context;
 } Processor;
 

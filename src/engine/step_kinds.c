@@ -64,7 +64,8 @@ step_kinds_check(const Job *job, const StoredStep *step)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	SavedRole saved =
 		role_assume_job_owner(job->owner,
-					list_concat_copy(job->settings, json_get_texts(step->definition, "settings")));
+							  list_concat_copy(job->settings,
+											   json_get_texts(step->definition, "settings")));
 	StepBody *body = step_kinds_create(step, bindings_declare(job->parameters));
 	bool follows_tasklet = false;
 	ListCell *cell;

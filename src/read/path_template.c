@@ -71,7 +71,8 @@ to_char_call(const Placeholder *placeholder, const Bindings *bindings, Datum val
 	Node *call;
 
 	pstate->p_expr_kind = EXPR_KIND_OTHER;
-	call = ParseFuncOrColumn(pstate, name, arguments, NULL, makeFuncCall(name, NIL, COERCE_EXPLICIT_CALL, -1), false, -1);
+	call = ParseFuncOrColumn(pstate, name, arguments, NULL,
+							 makeFuncCall(name, NIL, COERCE_EXPLICIT_CALL, -1), false, -1);
 	assign_expr_collations(pstate, call);
 	return (Expr *) call;
 }

@@ -140,9 +140,8 @@ json_require_object(Jsonb *object, const char *key)
 
 	if (value == NULL)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", key));
-	require_type(value->type == jbvBinary &&
-					 JsonContainerIsObject(value->val.binary.data),
-				 key, "a JSON object");
+	require_type(value->type == jbvBinary && JsonContainerIsObject(value->val.binary.data), key,
+				 "a JSON object");
 	return JsonbValueToJsonb(value);
 }
 
@@ -279,7 +278,9 @@ datum_to_scalar(Datum value, Oid type, JsonbValue *scalar)
 	else if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
 		*scalar = string_value(JsonEncodeDateTime(NULL, value, type, NULL));
 	else if (type == INT4OID || type == INT8OID)
-		*scalar = (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value))};
+		*scalar = (JsonbValue){.type = jbvNumeric,
+							   .val.numeric = int64_to_numeric(
+								   type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value))};
 	else
 		return false;
 	return true;

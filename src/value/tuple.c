@@ -18,18 +18,18 @@
 
 typedef struct ColumnLayout
 {
-	int16		length;
-	uint8		alignment_mask;
-	bool		by_value;
-	bool		is_packable;	/* may have a one-byte varlena header */
+	int16 length;
+	uint8 alignment_mask;
+	bool by_value;
+	bool is_packable; /* may have a one-byte varlena header */
 } ColumnLayout;
 
 struct TupleLayout
 {
-	TupleDesc	desc;
-	Size		fixed_bound;	/* on the size of all but the varlenas themselves */
-	int			varlena_count;
-	int16	   *varlenas;
+	TupleDesc desc;
+	Size fixed_bound; /* on the size of all but the varlenas themselves */
+	int varlena_count;
+	int16 *varlenas;
 	ColumnLayout columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -37,7 +37,8 @@ struct TupleLayout
 TupleLayout *
 tuple_layout_create(TupleDesc desc)
 {
-	TupleLayout *layout = palloc(offsetof(TupleLayout, columns) + sizeof(ColumnLayout) * desc->natts);
+	TupleLayout *layout =
+		palloc(offsetof(TupleLayout, columns) + sizeof(ColumnLayout) * desc->natts);
 
 	layout->desc = desc;
 	layout->fixed_bound = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(desc->natts));
@@ -46,11 +47,11 @@ tuple_layout_create(TupleDesc desc)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
-		uint8		mask = att_align_nominal(1, column->attalign) - 1;
+		uint8 mask = att_align_nominal(1, column->attalign) - 1;
 
 		Assert(column->attlen != -2);
 		layout->columns[i] = (ColumnLayout){column->attlen, mask, column->attbyval,
-		column->attstorage != TYPSTORAGE_PLAIN};
+											column->attstorage != TYPSTORAGE_PLAIN};
 		layout->fixed_bound += mask + Max(column->attlen, 0);
 		if (column->attlen == -1)
 			layout->varlenas[layout->varlena_count++] = (int16) i;
@@ -62,11 +63,11 @@ tuple_layout_create(TupleDesc desc)
 static inline Size
 size_bound(const TupleLayout *layout, const Datum *values, const bool *nulls)
 {
-	Size		bound = layout->fixed_bound;
+	Size bound = layout->fixed_bound;
 
 	for (int i = 0; i < layout->varlena_count; i++)
 	{
-		int			column = layout->varlenas[i];
+		int column = layout->varlenas[i];
 
 		if (nulls[column])
 			continue;
@@ -81,9 +82,9 @@ size_bound(const TupleLayout *layout, const Datum *values, const bool *nulls)
 static inline Size
 store_value(char *data, Size offset, ColumnLayout column, Datum value)
 {
-	Size		aligned = (offset + column.alignment_mask) & ~(Size) column.alignment_mask;
+	Size aligned = (offset + column.alignment_mask) & ~(Size) column.alignment_mask;
 	const char *source = DatumGetPointer(value);
-	Size		size = column.length;
+	Size size = column.length;
 
 	if (column.by_value)
 	{
@@ -110,7 +111,7 @@ store_value(char *data, Size offset, ColumnLayout column, Datum value)
 static pg_noinline void
 form_by_core(HeapTuple tuple, TupleDesc desc, Datum *values, bool *nulls, Arena *arena)
 {
-	HeapTuple	formed = heap_form_tuple(desc, values, nulls);
+	HeapTuple formed = heap_form_tuple(desc, values, nulls);
 
 	tuple->t_len = formed->t_len;
 	tuple->t_data = memcpy(arena_alloc(arena, formed->t_len), formed->t_data, formed->t_len);
@@ -121,11 +122,11 @@ form_by_core(HeapTuple tuple, TupleDesc desc, Datum *values, bool *nulls, Arena 
 void
 tuple_form(HeapTuple tuple, const TupleLayout *layout, Datum *values, bool *nulls, Arena *arena)
 {
-	int			count = layout->desc->natts;
-	Size		bound = size_bound(layout, values, nulls);
-	bool		has_nulls = memchr(nulls, true, count) != NULL;
-	Size		offset = MAXALIGN(SizeofHeapTupleHeader + (has_nulls ? BITMAPLEN(count) : 0));
-	uint16		infomask = has_nulls ? HEAP_HASNULL : 0;
+	int count = layout->desc->natts;
+	Size bound = size_bound(layout, values, nulls);
+	bool has_nulls = memchr(nulls, true, count) != NULL;
+	Size offset = MAXALIGN(SizeofHeapTupleHeader + (has_nulls ? BITMAPLEN(count) : 0));
+	uint16 infomask = has_nulls ? HEAP_HASNULL : 0;
 	HeapTupleHeader header;
 
 	if (unlikely(bound == 0))
