@@ -17,7 +17,10 @@
 
 #include "access/genam.h"
 #include "executor/executor.h"
+#include "tcop/pquery.h"
 
+#define PortalRun(portal, count, is_top_level, dest, altdest, completion) \
+	PortalRun(portal, count, is_top_level, true, dest, altdest, completion)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
@@ -27,6 +30,12 @@
 #else
 #define pg_noreturn
 #endif
+
+#define group_entry_expressions(entry) NIL
+
+#else
+
+#define group_entry_expressions(entry) ((entry)->groupexprs)
 
 #endif
 

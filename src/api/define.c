@@ -1,6 +1,6 @@
 /*
  * define.c
- *	  create_job, add_step, add_tasklet, drop_job and forget_file.
+ *	  create_job and drop_job, the functions that add steps, and forget_file.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 PG_FUNCTION_INFO_V1(batch_create_job);
 PG_FUNCTION_INFO_V1(batch_drop_job);
 PG_FUNCTION_INFO_V1(batch_add_step);
+PG_FUNCTION_INFO_V1(batch_add_dml_step);
 PG_FUNCTION_INFO_V1(batch_add_tasklet);
 PG_FUNCTION_INFO_V1(batch_forget_file);
 
@@ -42,6 +43,7 @@ check_job(Jsonb *arguments, Oid owner)
 	JsonbParseState *types = json_begin();
 	ListCell *cell;
 
+	(void) json_get_usecs(arguments, "timeout", 0, "1 ms", "1 year");
 	foreach(cell, json_get_texts(arguments, "non_identifying"))
 		(void) bindings_require(bindings, lfirst(cell), NULL, -1);
 	foreach(cell, bindings->columns)
@@ -127,22 +129,31 @@ api_add_step(const char *job_name, const char *kind, Jsonb *arguments)
 	jobs_add_step(job, &step);
 }
 
-Datum
-batch_add_step(PG_FUNCTION_ARGS)
+static Datum
+add_step_of_kind(FunctionCallInfo fcinfo, const char *kind)
 {
 	Jsonb *arguments = api_arguments(fcinfo);
 
-	api_add_step(api_name(arguments, "job"), STEP_KIND_CHUNK, arguments);
+	api_add_step(api_name(arguments, "job"), kind, arguments);
 	PG_RETURN_VOID();
+}
+
+Datum
+batch_add_step(PG_FUNCTION_ARGS)
+{
+	return add_step_of_kind(fcinfo, STEP_KIND_CHUNK);
+}
+
+Datum
+batch_add_dml_step(PG_FUNCTION_ARGS)
+{
+	return add_step_of_kind(fcinfo, STEP_KIND_DML);
 }
 
 Datum
 batch_add_tasklet(PG_FUNCTION_ARGS)
 {
-	Jsonb *arguments = api_arguments(fcinfo);
-
-	api_add_step(api_name(arguments, "job"), STEP_KIND_TASKLET, arguments);
-	PG_RETURN_VOID();
+	return add_step_of_kind(fcinfo, STEP_KIND_TASKLET);
 }
 
 Datum

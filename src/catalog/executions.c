@@ -134,7 +134,7 @@ executions_outstanding_skips(int64 id, char **execution_ids)
 		"  FROM batch_catalog.job_execution e"
 		"  JOIN batch_catalog.step_execution s ON s.instance_id = e.instance_id"
 		"  JOIN batch_catalog.skipped_item k ON k.step_execution_id = s.id"
-		" WHERE e.id = $1 AND NOT k.fatal AND k.replayed_by IS NULL",
+		" WHERE e.id = $1 AND NOT k.fatal AND NOT k.is_held AND k.replayed_by IS NULL",
 		arg_int64(id));
 
 	*execution_ids = row_text(row, "ids");

@@ -64,6 +64,7 @@ jobs_get(int32 id)
 {
 	List *rows = QUERY_ROWS("SELECT j.name, j.owner, j.is_one_liner, j.file_scope,"
 							"       j.parameters, j.environment, j.settings,"
+							"       (extract(epoch FROM j.timeout) * 1e6)::bigint AS timeout,"
 							"       s.name AS step, s.kind, s.definition"
 							"  FROM batch_catalog.job j"
 							"  LEFT JOIN batch_catalog.step s ON s.job_id = j.id"
@@ -81,6 +82,7 @@ jobs_get(int32 id)
 	job->owner = row_oid(row, "owner");
 	job->is_one_liner = row_bool(row, "is_one_liner");
 	job->file_scope = row_text(row, "file_scope");
+	job->timeout_usecs = row_int64(row, "timeout");
 	job->parameters = row_text(row, "parameters");
 	job->settings = append_texts(append_texts(NIL, row_datum(row, "environment")),
 								 row_datum(row, "settings"));
@@ -132,14 +134,15 @@ jobs_drop(int32 id)
 	QUERY_ROW("SELECT batch_catalog.drop_job($1)", arg_job(id));
 }
 
-/* Gives the arguments of create_job and add_step that a call of load stands for. */
+/* Gives the arguments of create_job and run, and those of the step, that a call stands for. */
 void
-jobs_define_load(const char *target, const char *table_name, const char *path, Jsonb *arguments,
-				 Jsonb **job, Jsonb **step)
+jobs_define_one_liner(const char *procedure, const char *target, const char *short_name,
+					  const char *source, Jsonb *arguments, Jsonb **job, Jsonb **step)
 {
-	Row *row = QUERY_ROW("SELECT * FROM batch_catalog.load_definition($1, $2, $3, $4, $5)",
-						 arg_text(GetUserNameFromId(GetUserId(), false)), arg_text(target),
-						 arg_text(table_name), arg_text(path), arg_jsonb(arguments));
+	Row *row = QUERY_ROW("SELECT * FROM batch_catalog.one_liner($1, $2, $3, $4, $5, $6)",
+						 arg_text(procedure), arg_text(GetUserNameFromId(GetUserId(), false)),
+						 arg_text(target), arg_text(short_name), arg_text(source),
+						 arg_jsonb(arguments));
 
 	*job = row_jsonb(row, "job");
 	*step = row_jsonb(row, "step");

@@ -14,9 +14,10 @@ typedef struct Job
 	Oid owner;
 	bool is_one_liner;
 	char *file_scope;
-	char *parameters; /* a column list, or NULL */
-	List *settings;	  /* the creator's environment first */
-	List *steps;	  /* of StoredStep, in order */
+	int64 timeout_usecs; /* or 0 */
+	char *parameters;	 /* a column list, or NULL */
+	List *settings;		 /* the creator's environment first */
+	List *steps;		 /* of StoredStep, in order */
 } Job;
 
 typedef struct StoredStep
@@ -41,7 +42,7 @@ extern void jobs_require_steps(const Job *job);
 extern bool jobs_store(int32 existing_id, Oid owner, Jsonb *arguments);
 extern void jobs_add_step(const Job *job, const StoredStep *step);
 extern void jobs_drop(int32 id);
-extern void jobs_define_load(const char *target, const char *table_name, const char *path,
-							 Jsonb *arguments, Jsonb **job, Jsonb **step);
+extern void jobs_define_one_liner(const char *procedure, const char *target, const char *short_name,
+								  const char *source, Jsonb *arguments, Jsonb **job, Jsonb **step);
 
 #endif

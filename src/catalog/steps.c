@@ -98,7 +98,7 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 	static const char *const phase_names[PHASE_COUNT] = {"read", "process", "write"};
 	enum
 	{
-		COLUMNS = 10
+		COLUMNS = 11
 	};
 	Datum *values = palloc(sizeof(Datum) * COLUMNS * count);
 	bool *nulls = palloc(sizeof(bool) * COLUMNS * count);
@@ -119,6 +119,7 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 			arg_text(unpack_sql_state(item->error->sqlerrcode)),
 			arg_text(item->error->message),
 			arg_text(item->error->detail),
+			arg_bool(item->is_held),
 		};
 
 		for (int column = 0; column < COLUMNS; column++)
@@ -135,10 +136,10 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 
 	rows = query_run("INSERT INTO batch_catalog.skipped_item"
 					 "       (step_execution_id, fatal, skipped_at, phase, source, line, raw,"
-					 "        raw_is_cut, item, column_name, sqlstate, message, detail)"
+					 "        raw_is_cut, item, column_name, sqlstate, message, detail, is_held)"
 					 " SELECT $1, $2, clock_timestamp(), unnest($3), unnest($4), unnest($5),"
 					 "        unnest($6), unnest($7), unnest($8), unnest($9), unnest($10),"
-					 "        unnest($11), unnest($12)"
+					 "        unnest($11), unnest($12), unnest($13)"
 					 " RETURNING id",
 					 arguments);
 	for (int i = 0; i < count; i++)
@@ -155,10 +156,24 @@ steps_supersede_skipped(int64 *ids, int count, int64 execution_id, int64 run_id)
 	return row_int64(
 		QUERY_ROW("WITH superseded AS ("
 				  "    UPDATE batch_catalog.skipped_item SET replayed_by = $2"
-				  "     WHERE id = ANY ($1) RETURNING step_execution_id)"
+				  "     WHERE id = ANY ($1) RETURNING step_execution_id, is_held)"
 				  " SELECT count(*) FROM superseded k"
 				  "   JOIN batch_catalog.step_execution s ON s.id = k.step_execution_id"
-				  "  WHERE coalesce(s.first_id, s.id) = $3",
+				  "  WHERE coalesce(s.first_id, s.id) = $3 AND NOT k.is_held",
 				  arg_int64_array(ids, count), arg_int64(execution_id), arg_int64(run_id)),
 		"count");
+}
+
+/* Returns those of the skipped items, in order, that have been written since.  Sets their count. */
+int64 *
+steps_written_since(const int64 *ids, int *count)
+{
+	List *rows = QUERY_ROWS("SELECT id FROM batch_catalog.skipped_item"
+							" WHERE id = ANY ($1) AND replayed_by IS NOT NULL ORDER BY id",
+							arg_int64_array(ids, *count));
+	int64 *written = palloc(sizeof(int64) * list_length(rows));
+
+	for (*count = 0; *count < list_length(rows); ++*count)
+		written[*count] = row_int64(list_nth(rows, *count), "id");
+	return written;
 }

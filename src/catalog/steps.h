@@ -22,6 +22,7 @@ typedef struct SkipTally
 	int64 records;
 	int64 skips;
 	int64 skips_in_a_row;
+	int64 held; /* for another try, and in no other count; not stored */
 } SkipTally;
 
 /* The row of a step execution, as the next commit will store it */
@@ -50,11 +51,12 @@ typedef struct SkippedItem
 	Phase phase;
 	const char *source;
 	int64 line;
-	const char *raw;
+	char *raw;
 	bool raw_is_cut;
 	Jsonb *item;
 	const char *column;
 	const ErrorData *error;
+	bool is_held;
 } SkippedItem;
 
 extern char *steps_begin(const Execution *execution, const char *name, StepRecord *record);
@@ -62,6 +64,7 @@ extern void steps_save(const StepRecord *record, const char *status, const char 
 					   Jsonb *error);
 extern void steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count,
 								bool fatal);
+extern int64 *steps_written_since(const int64 *ids, int *count);
 extern int64 steps_supersede_skipped(int64 *ids, int count, int64 execution_id, int64 run_id);
 
 #endif

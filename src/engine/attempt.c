@@ -9,9 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
@@ -19,16 +17,14 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/pgstat_internal.h"
-#include "utils/syscache.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
 #include "engine/attempt.h"
 #include "ipc/slots.h"
 
 static volatile sig_atomic_t is_cancellable;
+static volatile sig_atomic_t is_past_deadline;
 
 /* The handler of SIGINT, which timeouts send too.  Any other sender wants a stop. */
 void
@@ -41,6 +37,28 @@ attempt_handle_cancel(SIGNAL_ARGS)
 		StatementCancelHandler(postgres_signal_arg);
 	else
 		SetLatch(MyLatch);
+}
+
+static void
+handle_deadline(void)
+{
+	is_past_deadline = true;
+	my_slot->stop_requested = true;
+	if (is_cancellable)
+		StatementCancelHandler(SIGALRM);
+}
+
+/* Once that time has passed, the execution stops as if it had been told to, at once. */
+void
+attempt_set_deadline(TimestampTz deadline)
+{
+	enable_timeout_at(RegisterTimeout(USER_TIMEOUT, handle_deadline), deadline);
+}
+
+bool
+attempt_is_past_deadline(void)
+{
+	return is_past_deadline;
 }
 
 bool
@@ -119,29 +137,15 @@ attempt_run(void (*body)(void *), void *argument)
 	return error;
 }
 
-/*
- * Has this transaction changed an unlogged table?  Its statistics are the one
- * list of what it wrote, by whatever statement or trigger.
- */
-bool
-attempt_wrote_unlogged(void)
+/* Within an attempt: commits its work so far, and goes on in a new transaction. */
+void
+attempt_commit_so_far(void)
 {
-	bool unlogged = false;
+	MemoryContext caller = CurrentMemoryContext;
 
-	for (PgStat_TableXactStatus *table = pgstat_get_xact_stack_level(1)->first;
-		 table != NULL && !unlogged; table = table->next)
-	{
-		HeapTuple tuple = SearchSysCache1(RELOID,
-										  ObjectIdGetDatum(pgstat_table_relid(table->parent)));
-
-		if (HeapTupleIsValid(tuple))
-		{
-			unlogged = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence ==
-					   RELPERSISTENCE_UNLOGGED;
-			ReleaseSysCache(tuple);
-		}
-	}
-	return unlogged;
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	begin();
 }
 
 /* Between attempts.  Returns early if a stop is requested. */

@@ -5,6 +5,8 @@
 #ifndef BATCH_ATTEMPT_H
 #define BATCH_ATTEMPT_H
 
+#include "datatype/timestamp.h"
+
 typedef enum Durability
 {
 	COMMIT_DURABLY, /* flushed, whatever synchronous_commit says */
@@ -12,7 +14,7 @@ typedef enum Durability
 } Durability;
 
 extern ErrorData *attempt_run(void (*body)(void *), void *argument);
-extern bool attempt_wrote_unlogged(void);
+extern void attempt_commit_so_far(void);
 extern void attempt_sleep(long milliseconds);
 
 extern void attempt_begin_bookkeeping(void);
@@ -20,5 +22,7 @@ extern void attempt_commit_bookkeeping(Durability durability);
 
 extern void attempt_handle_cancel(SIGNAL_ARGS);
 extern bool attempt_stop_requested(void);
+extern void attempt_set_deadline(TimestampTz deadline);
+extern bool attempt_is_past_deadline(void);
 
 #endif

@@ -72,7 +72,7 @@ checks_prepare(List *checks, TupleDesc items, bool across_items)
 
 		statement_set_items(check->statement, items);
 		query = statement_analyze(check->statement);
-		violation = item_wise_violation(query);
+		violation = item_wise_violation(query, NIL);
 		if (violation != NULL && (!across_items || query->hasAggs || query->hasWindowFuncs))
 			ereport(ERROR,
 					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -89,7 +89,7 @@ next_item(CheckRun *run)
 	return run->next;
 }
 
-static void
+static bool
 receive_verdict(TupleTableSlot *row, void *argument)
 {
 	CheckRun *run = argument;
@@ -102,6 +102,7 @@ receive_verdict(TupleTableSlot *row, void *argument)
 		*run->chunk->faults[item] = run->check->failure;
 	}
 	run->next++;
+	return true;
 }
 
 static void
@@ -136,8 +137,18 @@ checks_run(List *checks, Chunk *chunk, const FaultPolicy *policy)
 			if (!policy_blames_item(policy, error) || next_item(&run) == end)
 				ReThrowError(error);
 			chunk->faults[run.next++] = fault_create(PHASE_PROCESS, error);
-			if (++errors >= CHUNK_MAX_FAULTS)
+			if (++errors >= CHUNK_MAX_FAULTS && !chunk_is_tied(chunk, run.next))
 				end = run.next;
+		}
+	}
+
+	/* Only now, as a check that is running must give a row for each item that it began with. */
+	for (int i = 0; checks != NIL && chunk->ties == TIES_OF_GROUPS && i < end; i++)
+	{
+		if (chunk->faults[i] != NULL)
+		{
+			chunk_set_fault(chunk, i, chunk->faults[i]);
+			i = chunk_group_end(chunk, i) - 1;
 		}
 	}
 	return end;

@@ -14,22 +14,14 @@
 #include "utils/timestamp.h"
 
 #include "engine/checks.h"
-#include "engine/isolate.h"
+#include "engine/chunk_size.h"
 #include "engine/skips.h"
 #include "engine/step_kinds.h"
 #include "engine/tolerate.h"
-#include "read/reader.h"
+#include "errors.h"
+#include "exec/table_use.h"
+#include "read/held_reader.h"
 #include "value/json.h"
-
-/* An adaptive chunk starts small, in case items are slow, and grows to these. */
-#define FIRST_CHUNK_RECORDS 128
-#define CHUNK_GROWTH 8
-#define TARGET_CHUNK_USECS 250000
-#define TARGET_CHUNK_BYTES ((Size) 12 * 1024 * 1024)
-
-/* Even a fixed chunk_size ends here, so that its text fits one buffer. */
-#define MAX_CHUNK_RECORDS (PG_INT32_MAX / 4)
-#define MAX_CHUNK_BYTES ((Size) 1024 * 1024 * 1024)
 
 typedef struct ChunkStep
 {
@@ -38,15 +30,20 @@ typedef struct ChunkStep
 	List *checks;
 	Pipeline pipeline;
 	bool across_items;
-	int fixed_size; /* or 0 */
 	MemoryContext context;
 
+	bool has_target;
 	List *target_columns;
 	TupleDesc desc; /* that the statements are prepared for */
 	Chunk *chunk;
-	int size; /* of the next chunk */
+	ChunkSize size;
 	IsolationMemory isolation;
 	bool is_firing_deferred;
+
+	/* Items that are held for another try; see held_reader.c */
+	bool has_held;
+	bool is_reading_held;
+	bool has_read_all; /* the current chunk takes the last of the input itself */
 
 	/* The states in the step's row, and what the current chunk makes of them */
 	Jsonb *reader_state;
@@ -58,7 +55,8 @@ prepare_processing(ChunkStep *step, TupleDesc desc)
 {
 	checks_prepare(step->checks, desc, step->across_items);
 	if (step->pipeline.processor != NULL)
-		processor_prepare(step->pipeline.processor, desc, step->across_items);
+		processor_prepare(step->pipeline.processor, desc, step->reader->group_by,
+						  step->across_items);
 }
 
 static void
@@ -75,10 +73,23 @@ static void
 find_target_columns(void *argument)
 {
 	ChunkStep *step = argument;
+	Writer *writer = step->pipeline.writer;
 	MemoryContext caller = MemoryContextSwitchTo(step->context);
 
-	step->target_columns = step->pipeline.writer->columns(step->pipeline.writer);
+	if (writer->columns != NULL)
+		step->target_columns = writer->columns(writer);
+	step->has_target = true;
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+tell_reader_of_writes(ChunkStep *step)
+{
+	List *statements = step->pipeline.writer->statements(step->pipeline.writer);
+
+	if (step->pipeline.processor != NULL)
+		statements = lcons(step->pipeline.processor->select, list_copy(statements));
+	step->reader->heed(step->reader, table_use_of_statements(statements));
 }
 
 static void
@@ -88,10 +99,14 @@ check_statements(void *argument)
 	List *columns = step->reader->columns(step->reader, step->target_columns);
 	TupleDesc desc = columns_to_desc(columns);
 
-	if (columns != NIL)
-		prepare_processing(step, desc);
-	if (columns != NIL && step->target_columns != NIL)
+	/* A file's columns may be known only once it is there. */
+	if (columns == NIL && step->reader->heed == NULL)
+		return;
+	prepare_processing(step, desc);
+	if (step->has_target)
 		prepare_writing(step, desc);
+	if (step->reader->heed != NULL && step->has_target)
+		tell_reader_of_writes(step);
 }
 
 static void
@@ -107,41 +122,51 @@ check_chunk_step(StepBody *body, bool follows_tasklet)
 }
 
 static const char *
-rows_lost(void *writer, Jsonb *state)
+rows_lost(void *argument, Jsonb *state)
 {
-	return ((Writer *) writer)->rows_lost(writer, state);
+	Writer *writer = argument;
+
+	return writer->rows_lost != NULL ? writer->rows_lost(writer, state) : NULL;
+}
+
+static void
+keep_state(ChunkStep *step, Jsonb **kept, const Jsonb *state)
+{
+	if (*kept != NULL)
+		pfree(*kept);
+	*kept = state == NULL ?
+				NULL :
+				memcpy(MemoryContextAlloc(step->context, VARSIZE(state)), state, VARSIZE(state));
 }
 
 static void
 open_chunk_step(StepBody *body, StepRun *run)
 {
 	ChunkStep *step = (ChunkStep *) body;
+	Writer *writer = step->pipeline.writer;
 	const JobRun *job_run = run->job_run;
 	ReaderStep reader_step;
 
-	step->reader_state = run->record.reader_state;
-	step->writer_state = run->record.writer_state;
-	if (step->writer_state != NULL)
-		step->pipeline.writer->restore(step->pipeline.writer, step->writer_state);
+	keep_state(step, &step->reader_state, run->record.reader_state);
+	keep_state(step, &step->writer_state, run->record.writer_state);
+	if (step->writer_state != NULL && writer->restore != NULL)
+		writer->restore(writer, step->writer_state);
 	find_target_columns(step);
+	if (step->reader->heed != NULL)
+		check_statements(step);
 	reader_step = (ReaderStep){
 		.owner = files_owner(job_run->job, run->step->name, run->record.run_id),
 		.execution_id = job_run->execution->id,
 		.target_columns = step->target_columns,
-		.state = step->reader_state,
+		.state = run->record.reader_state,
 		.rows_lost = rows_lost,
-		.writer = step->pipeline.writer,
+		.writer = writer,
 	};
 	step->reader->open(step->reader, &reader_step);
 
-	/* With no limit, the first chunk should show whether every item fails. */
-	step->size = run->policy.skip_limit == NO_SKIP_LIMIT ? CHUNK_MAX_FAULTS : FIRST_CHUNK_RECORDS;
-
-	/* A child may come before its parent, which is right only within one statement. */
-	if (step->pipeline.writer->refers_to_itself)
-		step->size = MAX_CHUNK_RECORDS;
-	if (step->fixed_size > 0)
-		step->size = step->fixed_size;
+	step->size = chunk_size_begin(run->step->definition, &run->policy,
+								  throttle_rate(run->throttle));
+	step->has_held = step->reader_state != NULL && held_reader_has_items(run->record.run_id);
 	step->chunk = chunk_create();
 }
 
@@ -157,6 +182,27 @@ prepare_for_shape(ChunkStep *step, TupleDesc desc)
 }
 
 /*
+ * Has the chunk read again, up to the last place before the count at which it can
+ * end.  Returns only if there is none.
+ */
+static void
+redo_shorter(ChunkStep *step, int count)
+{
+	while (chunk_is_tied(step->chunk, count))
+		count--;
+	if (count == 0)
+		return;
+	step->size.next = count;
+	chunk_redo();
+}
+
+static bool
+can_end_at(const Chunk *chunk, int count)
+{
+	return count == chunk->items.count || (!chunk->is_indivisible && !chunk_is_tied(chunk, count));
+}
+
+/*
  * Returns how many records to commit, or fails the step.  An adaptive chunk ends
  * before the record that fails it, so what is kept does not depend on timing; the
  * next chunk starts with that record, and fails.  Skips that lead up to it are
@@ -167,19 +213,21 @@ records_to_commit(ChunkStep *step, StepRun *run, const Settled *settled)
 {
 	Chunk *chunk = step->chunk;
 	int count = settled->count;
-	const char *refusal;
+	const char *refusal = settled->refusal;
 
-	if (settled->refusal != NULL)
-	{
-		while (count > 0 && chunk->faults[count - 1] != NULL)
-			count--;
-		if (count == 0 || step->fixed_size > 0)
-			skips_fail_step(run, chunk, settled->count, settled->refusal);
+	while (refusal != NULL && count > 0 && chunk->faults[count - 1] != NULL)
+		count--;
+	if (!can_end_at(chunk, count) && (refusal == NULL || step->size.fixed == 0))
+		redo_shorter(step, count);
+	if (refusal != NULL && (count == 0 || step->size.fixed > 0 || !can_end_at(chunk, count)))
+		skips_fail_step(run, chunk, settled->count, refusal);
+	if (count < chunk->items.count)
 		return count;
-	}
 
-	refusal = count < chunk->items.count ? NULL :
-										   policy_judge_end(&run->policy, &settled->tally, chunk);
+	step->has_read_all = chunk->ends_input && !step->is_reading_held &&
+						 (step->has_held || settled->tally.held > 0);
+	chunk->ends_input &= !step->has_read_all;
+	refusal = policy_judge_end(&run->policy, &settled->tally, chunk);
 	if (refusal != NULL)
 	{
 		int first_fault = 0;
@@ -207,46 +255,51 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	StepRecord *record = &run->record;
 	Writer *writer = step->pipeline.writer;
 	int64 unread = record->skip_count[PHASE_READ];
+	int64 held = record->tally.held;
 	const char *refusal;
 
 	(void) policy_admit(&run->policy, &record->tally, step->chunk->faults, 0, count, &refusal);
-	skips_store(run, step->chunk, count);
-	record->read_count += count - (record->skip_count[PHASE_READ] - unread);
+	held = record->tally.held - held;
+	skips_store(run, step->chunk, count, step->is_reading_held);
+	if (held > 0 && !step->is_reading_held)
+		held_reader_hold(record->run_id, step->chunk, count);
+	record->read_count += count - held - (record->skip_count[PHASE_READ] - unread);
+	run->paced_rows = writer->changes_some ? settled->items.written : count;
 	record->write_count += settled->items.written;
 	record->filter_count += settled->items.filtered;
 	record->commit_count += count > 0;
 
 	record->reader_state = if_changed(step->reader->save(step->reader, step->chunk, count),
 									  step->reader_state);
-	record->writer_state = settled->items.written == 0 ?
+	record->writer_state = settled->items.written == 0 || writer->save == NULL ?
 							   NULL :
 							   if_changed(writer->save(writer), step->writer_state);
 }
 
 static void
-adapt_size(ChunkStep *step, const Settled *settled, int64 usecs)
+adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 usecs)
 {
 	Processor *processor = step->pipeline.processor;
-	int count = settled->count;
-	double size = step->size;
+	bool has_output = processor != NULL && processor->output.count > 0;
 
-	if (settled->refusal != NULL || count == 0)
-		return;
+	if (settled->refusal == NULL)
+		chunk_size_adapt(&step->size,
+						 &(ChunkMeasure){step->chunk->items.count, settled->count, run->paced_rows,
+										 has_output ? items_size(&processor->output) : 0, usecs,
+										 step->isolation.screened_chunks > 0});
+}
 
-	/* What is read past the point where a chunk must end is read in vain. */
-	if (count < step->chunk->items.count)
-		size = count + count / 2.0 + 1;
-	else if (count == step->size)
-		size *= step->isolation.screened_chunks > 0 ? 2 : CHUNK_GROWTH;
+/* A group is skipped whole, so none of its items is held. */
+static void
+set_terms(ChunkStep *step, StepRun *run)
+{
+	Writer *writer = step->pipeline.writer;
+	bool may_hold = step->is_reading_held ? held_reader_has_hope(step->reader) :
+											step->reader->group_by == NIL;
 
-	if (step->fixed_size > 0)
-		size = Min(size, step->fixed_size);
-	else if (count >= step->size || usecs > TARGET_CHUNK_USECS)
-		size = Min(size, (double) count * TARGET_CHUNK_USECS / (double) Max(usecs, 1));
-	if (step->fixed_size == 0 && processor != NULL && processor->output.count > 0)
-		size = Min(size,
-				   (double) count * TARGET_CHUNK_BYTES / (double) items_size(&processor->output));
-	step->size = (int) Max(1, Min(size, MAX_CHUNK_RECORDS));
+	run->policy.held_constraints = may_hold ? writer->self_references : NIL;
+	writer->change_budget = chunk_size_change_budget(&step->size);
+	step->pipeline.process_usecs = 0;
 }
 
 /* Adds the time since the last lap to a phase. */
@@ -272,20 +325,19 @@ run_chunk(StepBody *body, StepRun *run)
 
 	chunk_reset(chunk);
 	MemoryContextSwitchTo(chunk->context);
-	step->reader->read(step->reader, chunk,
-					   (ChunkLimits){step->size,
-									 step->fixed_size > 0 ? MAX_CHUNK_BYTES : TARGET_CHUNK_BYTES});
+	step->has_read_all = false;
+	step->reader->read(step->reader, chunk, chunk_size_limits(&step->size));
 	if (chunk->withdrawn_skips > 0)
 		*tally = (SkipTally){tally->records - chunk->withdrawn_skips,
-							 tally->skips - chunk->withdrawn_skips};
+							 tally->skips - chunk->withdrawn_skips, 0, tally->held};
 	time = lap(run, PHASE_READ, start);
 
-	if (chunk->items.desc != step->desc)
+	if (chunk->items.desc != NULL && chunk->items.desc != step->desc)
 		prepare_for_shape(step, chunk->items.desc);
 	count = checks_run(step->checks, chunk, &run->policy);
 	time = lap(run, PHASE_PROCESS, time);
 
-	step->pipeline.process_usecs = 0;
+	set_terms(step, run);
 	settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count, *tally);
 	step->is_firing_deferred = true;
 	AfterTriggerFireDeferred();
@@ -295,14 +347,19 @@ run_chunk(StepBody *body, StepRun *run)
 	run->record.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
 	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);
 
-	adapt_size(step, &settled, time - start);
+	adapt_size(step, run, &settled, time - start);
 	return chunk->ends_input && count == chunk->items.count;
 }
 
 static void
-keep_state(ChunkStep *step, Jsonb **kept, const Jsonb *state)
+turn_to_held_items(ChunkStep *step, const StepRun *run)
 {
-	*kept = memcpy(MemoryContextAlloc(step->context, VARSIZE(state)), state, VARSIZE(state));
+	MemoryContext caller = MemoryContextSwitchTo(step->context);
+
+	step->reader = held_reader_create(run->record.run_id, run->job_run->execution->id);
+	step->is_reading_held = true;
+	step->isolation = (IsolationMemory){0};
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -320,6 +377,14 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 		keep_state(step, &step->writer_state, run->record.writer_state);
 		step->pipeline.writer->restore(step->pipeline.writer, step->writer_state);
 	}
+	if (error == NULL && step->has_read_all)
+		turn_to_held_items(step, run);
+
+	if (step->pipeline.writer->is_over_budget)
+		chunk_size_exceeded_budget(&step->size);
+	step->pipeline.writer->is_over_budget = false;
+	if (error != NULL && error->sqlerrcode == ERRCODE_BATCH_REDO_CHUNK)
+		return true;
 
 	/* A deferred constraint has failed the whole chunk: from now on, look for the item. */
 	if (!failed_deferred || step->pipeline.forces_deferred ||
@@ -330,18 +395,27 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 }
 
 StepBody *
-chunk_step_create(Jsonb *definition, const Bindings *bindings)
+chunk_step_assemble(Jsonb *definition, Reader *reader, Writer *writer, const Bindings *bindings)
 {
 	ChunkStep *step = palloc0(sizeof(ChunkStep));
 	char *processor = json_get_text(definition, "processor");
 
 	step->base = (StepBody){check_chunk_step, open_chunk_step, run_chunk, end_chunk};
 	step->context = CurrentMemoryContext;
-	step->reader = reader_create(json_require_object(definition, "reader"), bindings);
+	step->reader = reader;
 	step->checks = checks_create(json_get_texts(definition, "checks"), bindings);
 	step->pipeline.processor = processor != NULL ? processor_create(processor, bindings) : NULL;
-	step->pipeline.writer = writer_create(json_require_object(definition, "writer"), bindings);
+	step->pipeline.writer = writer;
 	step->across_items = json_get_bool(definition, "across_items", false);
-	step->fixed_size = (int) json_get_number(definition, "chunk_size", 0, 1, PG_INT32_MAX);
+	step->size = chunk_size_begin(definition, &(FaultPolicy){0}, 0);
 	return &step->base;
+}
+
+StepBody *
+chunk_step_create(Jsonb *definition, const Bindings *bindings)
+{
+	Reader *reader = reader_create(json_require_object(definition, "reader"), bindings);
+	Writer *writer = writer_create(json_require_object(definition, "writer"), bindings);
+
+	return chunk_step_assemble(definition, reader, writer, bindings);
 }

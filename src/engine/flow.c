@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
+#include "catalog/stored_rows.h"
 #include "engine/attempt.h"
 #include "engine/flow.h"
 #include "engine/session.h"
@@ -111,12 +113,22 @@ flow_execute(int64 execution_id)
 	if (!claim(&flow.run, execution_id))
 		return;
 	session_execution = flow.run.execution;
+	if (flow.run.job->timeout_usecs > 0)
+		attempt_set_deadline(GetCurrentTimestamp() + flow.run.job->timeout_usecs);
 	outcome = run_steps(&flow);
 	session_execution = NULL;
 	if (outcome.error != NULL)
 		log_failure(&flow.run, outcome.error);
+	if (attempt_is_past_deadline() && strcmp(outcome.status, "STOPPED") == 0)
+		outcome.error = json_from_error(
+			fault_error(ERRCODE_QUERY_CANCELED,
+						psprintf("job \"%s\" was stopped at its timeout", flow.run.job->name), NULL,
+						NULL));
 
 	attempt_begin_bookkeeping();
+	/* A step that had stored some may have been taken out of the job since. */
+	if (flow.run.execution->is_restart && strcmp(outcome.status, "COMPLETED") == 0)
+		stored_rows_forget(flow.run.execution->instance_id);
 	executions_end(execution_id, outcome.status, outcome.exit_code, outcome.error);
 	attempt_commit_bookkeeping(COMMIT_DURABLY);
 	notices_announce_end();

@@ -11,6 +11,8 @@
  * If one of those fails after all, the window is rolled back, and we learn from
  * it: first by screening the rest of the chunk, then by suspecting the item that
  * was being worked on, and failing that by halving the run.
+ *
+ * Where the reader gives groups, all of that goes for a group instead of an item.
  */
 #include "postgres.h"
 
@@ -42,7 +44,7 @@ typedef struct Isolation
 	IsolationMemory *memory;
 	Chunk *chunk;
 	int end;
-	int64 skips_before;
+	int64 faults_before;
 	Progress progress;
 
 	bool *suspects; /* NULL until the chunk has been screened */
@@ -62,14 +64,37 @@ is_suspect(const Isolation *isolation, int index)
 	return isolation->suspects != NULL && isolation->suspects[index];
 }
 
+static int64
+faults_so_far(const Isolation *isolation)
+{
+	const SkipTally *tally = &isolation->progress.settled.tally;
+
+	return tally->skips + tally->held - isolation->faults_before;
+}
+
+/* Our own limits give way where the chunk cannot end. */
 static bool
 may_go_on(const Isolation *isolation, int end)
 {
 	const Progress *progress = &isolation->progress;
 
 	return progress->settled.count < end && progress->settled.refusal == NULL &&
-		   progress->released < MAX_RELEASED &&
-		   progress->settled.tally.skips - isolation->skips_before < CHUNK_MAX_FAULTS;
+		   ((progress->released < MAX_RELEASED && faults_so_far(isolation) < CHUNK_MAX_FAULTS) ||
+			chunk_is_tied(isolation->chunk, progress->settled.count));
+}
+
+static void
+suspect_group(Isolation *isolation, int index)
+{
+	int first = chunk_group_start(isolation->chunk, index);
+
+	memset(isolation->suspects + first, true, chunk_group_end(isolation->chunk, index) - first);
+}
+
+static void
+set_window_end(Isolation *isolation, int end)
+{
+	isolation->window_end = chunk_group_end(isolation->chunk, end - 1);
 }
 
 /* Moves on over records whose fate is known, as far as the skip limits allow. */
@@ -90,8 +115,8 @@ run_alone(void *argument)
 	Isolation *isolation = argument;
 	Settled *settled = &isolation->progress.settled;
 
-	pipeline_run(isolation->pipeline, isolation->chunk, settled->count, settled->count + 1,
-				 &settled->items);
+	pipeline_run(isolation->pipeline, isolation->chunk, settled->count,
+				 chunk_group_end(isolation->chunk, settled->count), &settled->items);
 }
 
 static void
@@ -100,11 +125,12 @@ settle_suspect(Isolation *isolation)
 	Progress *progress = &isolation->progress;
 	Progress before = *progress;
 	int index = progress->settled.count;
+	int end = chunk_group_end(isolation->chunk, index);
 	MemoryContext caller;
 	ErrorData *error;
 
 	/* Even a good item may be refused, and must not be written then. */
-	admit(isolation, index + 1);
+	admit(isolation, end);
 	if (progress->settled.refusal != NULL)
 		return;
 	*progress = before;
@@ -115,25 +141,26 @@ settle_suspect(Isolation *isolation)
 		progress->released++;
 	else if (policy_blames_item(isolation->policy, error))
 	{
-		isolation->chunk->faults[index] = fault_create(isolation->pipeline->phase, error);
+		chunk_set_fault(isolation->chunk, index, fault_create(isolation->pipeline->phase, error));
+		isolation->chunk->faults[index]->is_held = policy_holds(isolation->policy, error);
 		isolation->memory->screened_chunks = CHUNKS_TO_SCREEN;
 	}
 	else
 		ReThrowError(error);
 	MemoryContextSwitchTo(caller);
-	admit(isolation, index + 1);
+	admit(isolation, end);
 }
 
 /* Returns the end of the run that starts here: the next suspect, or too many faults. */
 static int
 end_of_run(const Isolation *isolation)
 {
-	const Settled *settled = &isolation->progress.settled;
-	int64 skips = settled->tally.skips - isolation->skips_before;
-	int end = settled->count;
+	int64 faults = faults_so_far(isolation);
+	int end = isolation->progress.settled.count;
 
-	while (end < isolation->window_end && !is_suspect(isolation, end) && skips < CHUNK_MAX_FAULTS)
-		skips += isolation->chunk->faults[end++] != NULL;
+	while (end < isolation->window_end && !is_suspect(isolation, end) &&
+		   (faults < CHUNK_MAX_FAULTS || chunk_is_tied(isolation->chunk, end)))
+		faults += isolation->chunk->faults[end++] != NULL;
 	return end;
 }
 
@@ -166,6 +193,14 @@ screen(Isolation *isolation, int first, int end)
 	isolation->suspects = palloc0(isolation->end);
 	pipeline_screen(isolation->pipeline, isolation->chunk, isolation->progress.settled.count,
 					isolation->end, isolation->suspects);
+	for (int i = 0; isolation->chunk->ties == TIES_OF_GROUPS && i < isolation->end; i++)
+	{
+		if (isolation->suspects[i])
+		{
+			suspect_group(isolation, i);
+			i = chunk_group_end(isolation->chunk, i) - 1;
+		}
+	}
 	return memchr(isolation->suspects + first, true, end - first) != NULL;
 }
 
@@ -173,20 +208,20 @@ screen(Isolation *isolation, int first, int end)
 static void
 learn_from_failure(Isolation *isolation)
 {
-	int start = isolation->progress.settled.count;
+	const Chunk *chunk = isolation->chunk;
 	int first = isolation->run_first;
 	int end = isolation->run_end;
-	int culprit = end - first == 1 ? first : pipeline_culprit(isolation->pipeline);
+	bool is_one = chunk_group_end(chunk, first) >= end;
+	int culprit = is_one ? first : pipeline_culprit(isolation->pipeline);
 
 	if (isolation->suspects == NULL && screen(isolation, first, end))
 		return;
-	if (culprit >= first && culprit < end && isolation->chunk->faults[culprit] == NULL &&
-		(end - first == 1 || !isolation->tried_culprit))
+	if (culprit >= first && culprit < end && chunk->faults[culprit] == NULL &&
+		(is_one || !isolation->tried_culprit))
 	{
-		isolation->suspects[culprit] = true;
+		suspect_group(isolation, culprit);
 		isolation->tried_culprit = true;
-		isolation->failed_end = culprit + 1;
-		isolation->window_end = culprit + 1;
+		isolation->failed_end = isolation->window_end = chunk_group_end(chunk, culprit);
 
 		/* Errors that no screening sees tend to keep their distance. */
 		isolation->memory->window = Max(culprit - isolation->last_surprise, 1);
@@ -195,7 +230,8 @@ learn_from_failure(Isolation *isolation)
 	else
 	{
 		isolation->failed_end = end;
-		isolation->window_end = Max(first + (end - first) / 2, start + 1);
+		set_window_end(isolation,
+					   Max(chunk_group_start(chunk, first + (end - first) / 2), first + 1));
 	}
 }
 
@@ -207,8 +243,9 @@ choose_next_window(Isolation *isolation)
 
 	if (start < isolation->failed_end)
 		window = Max((isolation->failed_end - start) / 2, 1);
-	isolation->window_end = window > 0 && window < isolation->end - start ? start + window :
-																			isolation->end;
+	if (start < isolation->end)
+		set_window_end(isolation, window > 0 && window < isolation->end - start ? start + window :
+																				  isolation->end);
 }
 
 static void
@@ -251,7 +288,8 @@ Settled
 isolate_chunk(Pipeline *pipeline, const FaultPolicy *policy, IsolationMemory *memory, Chunk *chunk,
 			  int end, SkipTally tally)
 {
-	Isolation isolation = {pipeline, policy, memory, chunk, end, tally.skips, {{.tally = tally}}};
+	Isolation isolation = {pipeline,		  policy, memory, chunk, end, tally.skips + tally.held,
+						   {{.tally = tally}}};
 
 	if (memory->screened_chunks > 0 && end > 1)
 	{
@@ -269,8 +307,8 @@ isolate_chunk(Pipeline *pipeline, const FaultPolicy *policy, IsolationMemory *me
 			if (is_suspect(&isolation, next))
 				settle_suspect(&isolation);
 			else
-				admit(&isolation, next + 1);
-			if (next + 1 >= isolation.window_end)
+				admit(&isolation, chunk_group_end(chunk, next));
+			if (isolation.progress.settled.count >= isolation.window_end)
 				choose_next_window(&isolation);
 		}
 		else

@@ -80,7 +80,7 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 
 	pipeline->phase = PHASE_WRITE;
 	rows = processed_rows(pipeline);
-	rows->is_one_item = items == 1;
+	rows->is_alone = items == 1 || chunk_group_end(chunk, first) == end;
 	if (rows->first < rows->end)
 		written = pipeline->writer->write(pipeline->writer, rows);
 	if (pipeline->forces_deferred)
@@ -164,7 +164,7 @@ pipeline_screen(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *susp
 		suspect_rows = palloc0(processor->output.count);
 	}
 	rows = processed_rows(pipeline);
-	if (rows->first < rows->end)
+	if (rows->first < rows->end && pipeline->writer->screen != NULL)
 		pipeline->writer->screen(pipeline->writer, rows, suspect_rows);
 
 	for (int i = 0; processor != NULL && i < processor->output.count; i++)

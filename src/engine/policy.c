@@ -11,8 +11,6 @@
 #include <math.h>
 
 #include "common/pg_prng.h"
-#include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "engine/policy.h"
 #include "errors.h"
@@ -31,26 +29,6 @@ get_conditions(Jsonb *definition, const char *option, Conditions defaults)
 	return conditions_parse(json_get_texts(definition, option), option, defaults);
 }
 
-static double
-get_backoff_ms(Jsonb *definition)
-{
-	char *text = json_get_text(definition, "backoff");
-	Interval *interval;
-	double milliseconds;
-
-	if (text == NULL)
-		return 100;
-	interval = DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(text),
-													 ObjectIdGetDatum(InvalidOid),
-													 Int32GetDatum(-1)));
-	milliseconds = (double) interval->time / 1000;
-	if (interval->month != 0 || interval->day != 0 || milliseconds < 0 || milliseconds > 3600e3)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("backoff must be between zero and one hour"));
-	return milliseconds;
-}
-
 FaultPolicy
 policy_parse(Jsonb *definition)
 {
@@ -63,7 +41,7 @@ policy_parse(Jsonb *definition)
 		list_make3_int(ERRCODE_T_R_DEADLOCK_DETECTED, ERRCODE_T_R_SERIALIZATION_FAILURE,
 					   ERRCODE_LOCK_NOT_AVAILABLE),
 	};
-	FaultPolicy policy;
+	FaultPolicy policy = {0};
 
 	policy.skip_percent = json_get_number(definition, "skip_percent", -1, 0, 100);
 	policy.skip_limit = (int64) Min(json_get_number(definition, "skip_limit",
@@ -71,9 +49,15 @@ policy_parse(Jsonb *definition)
 													NO_SKIP_LIMIT, 0x1p63),
 									0x1p62);
 	policy.skip_on = get_conditions(definition, "skip_on", item_errors);
-	policy.retry_on = get_conditions(definition, "retry_on", passing_errors);
+
+	/* A statement that commits by itself may have done half its work. */
+	policy.retry_on = get_conditions(definition, "retry_on",
+									 json_get_bool(definition, "transaction", true) ?
+										 passing_errors :
+										 (Conditions){0});
 	policy.max_attempts = (int) json_get_number(definition, "max_attempts", 10, 1, PG_INT32_MAX);
-	policy.backoff_ms = get_backoff_ms(definition);
+	policy.backoff_ms = (double) json_get_usecs(definition, "backoff", 100000, "0", "1 hour") /
+						1000;
 
 	if (list_member_int(policy.skip_on.included, ERRCODE_QUERY_CANCELED))
 		ereport(ERROR,
@@ -107,6 +91,20 @@ policy_blames_item(const FaultPolicy *policy, const ErrorData *error)
 	if (policy_retries(policy, error))
 		return false;
 	return conditions_include(&policy->skip_on, error->sqlerrcode) || fault_is_about_data(error);
+}
+
+bool
+policy_holds(const FaultPolicy *policy, const ErrorData *error)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION ? policy->held_constraints : NIL)
+	{
+		if (error->constraint_name != NULL && strcmp(lfirst(cell), error->constraint_name) == 0)
+			return true;
+	}
+	return false;
 }
 
 static const char *
@@ -157,11 +155,15 @@ policy_admit(const FaultPolicy *policy, SkipTally *tally, Fault *const *faults, 
 
 	for (i = first; i < end; i++)
 	{
-		SkipTally next = {admitted.records + 1, admitted.skips, 0};
+		SkipTally next = {admitted.records + 1, admitted.skips, 0, admitted.held};
 
-		if (unlikely(faults[i] != NULL))
+		if (unlikely(faults[i] != NULL && faults[i]->is_held))
+			next = (SkipTally){admitted.records, admitted.skips, admitted.skips_in_a_row,
+							   admitted.held + 1};
+		else if (unlikely(faults[i] != NULL))
 		{
-			SkipTally skipped = {next.records, admitted.skips + 1, admitted.skips_in_a_row + 1};
+			SkipTally skipped = {next.records, admitted.skips + 1, admitted.skips_in_a_row + 1,
+								 admitted.held};
 
 			reason = judge_fault(policy, &skipped, faults[i]);
 			next = skipped;
@@ -183,8 +185,9 @@ policy_judge_end(const FaultPolicy *policy, const SkipTally *tally, const Chunk 
 {
 	ItemRange all = {&chunk->items, chunk->faults, 0, chunk->items.count};
 
-	if (policy->skip_limit == NO_SKIP_LIMIT && chunk->ends_source && chunk->source_written == 0 &&
-		chunk->source_records + chunk->items.count > 0 && range_count(&all) == 0)
+	if (policy->skip_limit == NO_SKIP_LIMIT && chunk->ends_source && tally->held == 0 &&
+		chunk->source_written == 0 && chunk->source_records + chunk->items.count > 0 &&
+		range_count(&all) == 0)
 		return psprintf("Every record of file \"%s\" has failed.", chunk->source);
 	return chunk->ends_input ? judge_share(policy, tally) : NULL;
 }

@@ -21,6 +21,7 @@ typedef struct FaultPolicy
 	Conditions retry_on;
 	int max_attempts;
 	double backoff_ms;
+	List *held_constraints; /* names of foreign keys whose violations get another try */
 } FaultPolicy;
 
 extern FaultPolicy policy_parse(Jsonb *definition);
@@ -29,6 +30,7 @@ extern bool policy_retries(const FaultPolicy *policy, const ErrorData *error);
 extern long policy_backoff_ms(const FaultPolicy *policy, int failed_attempts);
 
 extern bool policy_blames_item(const FaultPolicy *policy, const ErrorData *error);
+extern bool policy_holds(const FaultPolicy *policy, const ErrorData *error);
 extern int policy_admit(const FaultPolicy *policy, SkipTally *tally, Fault *const *faults,
 						int first, int end, const char **refusal);
 extern const char *policy_judge_end(const FaultPolicy *policy, const SkipTally *tally,

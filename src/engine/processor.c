@@ -180,7 +180,7 @@ find_namesakes(TupleDesc desc, TupleDesc items)
 
 /* Needs a snapshot. */
 void
-processor_prepare(Processor *processor, TupleDesc items, bool across_items)
+processor_prepare(Processor *processor, TupleDesc items, List *group_by, bool across_items)
 {
 	MemoryContext caller;
 	const char *violation;
@@ -200,13 +200,14 @@ processor_prepare(Processor *processor, TupleDesc items, bool across_items)
 	processor->namesakes = find_namesakes(processor->desc, items);
 	MemoryContextSwitchTo(caller);
 
-	violation = across_items ? NULL : item_wise_violation(query);
+	violation = across_items ? NULL : item_wise_violation(query, group_by);
 	if (violation != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot use a processor that %s", violation),
 				errdetail("Any part of a chunk may be tried again alone, so its result would depend "
 						  "on the chunking."),
+				group_by != NIL ? errhint("Group or partition by all the columns in the reader's group_by or, if the chunking does not matter here, pass across_items => true.") :
 				errhint("If that does not matter here, pass across_items => true."));
 }
 
@@ -214,18 +215,7 @@ processor_prepare(Processor *processor, TupleDesc items, bool across_items)
 static void
 require_same_types(QueryDesc *query, void *argument)
 {
-	TupleDesc expected = ((Processor *) argument)->desc;
-	bool same = query->tupDesc->natts == expected->natts;
-
-	for (int i = 0; same && i < expected->natts; i++)
-	{
-		Form_pg_attribute before = TupleDescAttr(expected, i);
-		Form_pg_attribute now = TupleDescAttr(query->tupDesc, i);
-
-		same = now->atttypid == before->atttypid &&
-			   (before->atttypmod < 0 || now->atttypmod == before->atttypmod);
-	}
-	if (!same)
+	if (!columns_have_same_types(((Processor *) argument)->desc, query->tupDesc))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the processor's columns have changed while the step was running"));
@@ -242,7 +232,7 @@ is_passed_through(const Processor *processor, int column, Datum value)
 		   items_values(input->items, input->current)[namesake] == value;
 }
 
-static void
+static bool
 collect_row(TupleTableSlot *row, void *argument)
 {
 	Processor *processor = argument;
@@ -269,6 +259,7 @@ collect_row(TupleTableSlot *row, void *argument)
 			values[i] = arena_copy_datum(&output->arena, values[i], column->attlen);
 	}
 	processor->parents[output->count++] = processor->input->current;
+	return true;
 }
 
 void

@@ -16,11 +16,11 @@ typedef struct Processor
 	/* Set by processor_prepare() */
 	TupleDesc desc;
 	Bitmapset *untyped; /* columns that are bare literals */
+	Statement *select;
 
 	/* Private */
 	const Bindings *bindings;
 	List *function; /* its name, if it is one */
-	Statement *select;
 	ItemRange *input;
 	int *namesakes; /* for each column, the items' by-reference one of its name, or -1 */
 	MemoryContext shape_context;
@@ -28,7 +28,8 @@ typedef struct Processor
 
 extern Processor *processor_create(const char *text, const Bindings *bindings);
 extern void processor_check_parameter_names(const Processor *processor);
-extern void processor_prepare(Processor *processor, TupleDesc items, bool across_items);
+extern void processor_prepare(Processor *processor, TupleDesc items, List *group_by,
+							  bool across_items);
 extern void processor_clear(Processor *processor);
 extern void processor_run(Processor *processor, ItemRange *input);
 

@@ -12,6 +12,7 @@
 #include "commands/sequence.h"
 #include "mb/pg_wchar.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
 #include "utils/portal.h"
 #include "utils/snapmgr.h"
 
@@ -35,11 +36,14 @@ session_reset(List *settings)
 	ResetTempTableNamespace();
 	PopActiveSnapshot();
 
+	/* Whoever looks for a deadlock first is its victim, and a chunk is cheap to retry. */
+	SetConfigOption("deadlock_timeout", psprintf("%d", DeadlockTimeout / 2 + 1), PGC_SUSET,
+					PGC_S_SESSION);
 	role_apply_settings(settings, GUC_ACTION_SET);
 
 	/* Notices are converted for the real client when they are raised again. */
 	SetConfigOption("client_encoding", GetDatabaseEncodingName(), PGC_USERSET, PGC_S_SESSION);
 
-	/* attempt_wrote_unlogged() depends on it. */
+	/* exec/own_writes.c depends on it. */
 	SetConfigOption("track_counts", "on", PGC_SUSET, PGC_S_SESSION);
 }

@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "funcapi.h"
 #include "mb/pg_wchar.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -12,45 +15,64 @@
 #include "exec/subxact.h"
 #include "value/encoding.h"
 
-/* A longer record is cut in raw, and gets no item. */
+/* A longer record is cut in raw, and gets no item unless that is its only copy. */
 #define MAX_RAW_LENGTH 65536
 
 /* An error message may quote the whole of a huge value. */
 #define MAX_MESSAGE_LENGTH 8192
 
+/* Of a row that is named in an error's context */
+#define MAX_PLACE_LENGTH 100
+
 static char *
-shorten(char *text)
+shorten(char *text, int limit)
 {
-	if (text == NULL || strnlen(text, MAX_MESSAGE_LENGTH + 1) <= MAX_MESSAGE_LENGTH)
+	if (text == NULL || strnlen(text, limit + 1) <= (size_t) limit)
 		return text;
-	return psprintf("%.*s...", pg_mbcliplen(text, MAX_MESSAGE_LENGTH + 1, MAX_MESSAGE_LENGTH),
-					text);
+	return psprintf("%.*s...", pg_mbcliplen(text, limit + 1, limit), text);
 }
 
 static SkippedItem *
 describe(Chunk *chunk, int index)
 {
 	Fault *fault = chunk->faults[index];
-	const Origin *origin = &chunk->origins[index];
+	const Origin *origin = chunk->raw != NULL ? &chunk->origins[index] : &(Origin){0};
 	SkippedItem *item = palloc(sizeof(SkippedItem));
 	ErrorData *error = palloc(sizeof(ErrorData));
 	bool is_cut = origin->length > MAX_RAW_LENGTH;
 
 	*error = *fault->error;
-	error->message = shorten(error->message);
-	error->detail = shorten(error->detail);
+	error->message = shorten(error->message, MAX_MESSAGE_LENGTH);
+	error->detail = shorten(error->detail, MAX_MESSAGE_LENGTH);
 	*item = (SkippedItem){
 		.phase = fault->phase,
 		.source = chunk->source,
 		.line = origin->line,
-		.raw = encoding_to_storable(chunk->raw + origin->offset,
-									(int) Min(origin->length, MAX_RAW_LENGTH), chunk->raw_encoding),
+		.raw = chunk->raw == NULL ? NULL :
+									encoding_to_storable(chunk->raw + origin->offset,
+														 (int) Min(origin->length, MAX_RAW_LENGTH),
+														 chunk->raw_encoding),
 		.raw_is_cut = is_cut,
 		.item = fault->item,
 		.column = fault->column,
 		.error = error,
+		.is_held = fault->is_held,
 	};
 	return item;
+}
+
+/* A row's text is the literal that PostgreSQL would show for it. */
+static void
+describe_row(SkippedItem *item, const Items *items, int index)
+{
+	HeapTuple row = heap_form_tuple(BlessTupleDesc(items->desc), items_values(items, index),
+									items_nulls(items, index));
+	char *text = OidOutputFunctionCall(F_RECORD_OUT, HeapTupleGetDatum(row));
+	int length = (int) strlen(text);
+
+	item->raw_is_cut = length > MAX_RAW_LENGTH;
+	text[pg_mbcliplen(text, length, MAX_RAW_LENGTH)] = '\0';
+	item->raw = text;
 }
 
 typedef struct Description
@@ -73,7 +95,9 @@ convert_items(void *argument)
 	{
 		SkippedItem *item = work->items[work->next];
 
-		if (item->phase != PHASE_READ && !item->raw_is_cut)
+		if (work->chunk->raw == NULL)
+			describe_row(item, &work->chunk->items, work->indexes[work->next]);
+		if (item->phase != PHASE_READ && (!item->raw_is_cut || work->chunk->is_indivisible))
 			item->item = items_to_json(&work->chunk->items, work->indexes[work->next]);
 	}
 	PopActiveSnapshot();
@@ -91,30 +115,43 @@ describe_all(Chunk *chunk, const int *indexes, SkippedItem **items, int count)
 		work.next++;
 }
 
-/* Stores and counts the faults among the chunk's first records. */
-void
-skips_store(StepRun *run, Chunk *chunk, int count)
+static void
+store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count)
 {
 	SkippedItem *items[CHUNK_MAX_FAULTS];
+
+	describe_all(chunk, indexes, items, count);
+	steps_store_skipped(run->record.id, items, count, false);
+	for (int i = 0; i < count; i++)
+		chunk->faults[indexes[i]]->skipped_item_id = items[i]->id;
+}
+
+/*
+ * Stores and counts the faults among the chunk's first records.  One that is held
+ * is not counted, and is stored only the first time.
+ */
+void
+skips_store(StepRun *run, Chunk *chunk, int count, bool were_held)
+{
 	int indexes[CHUNK_MAX_FAULTS];
 	int skipped = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		if (chunk->faults[i] == NULL)
-			continue;
-		if (skipped == CHUNK_MAX_FAULTS)
-			elog(ERROR, "too many faults in a chunk");
-		indexes[skipped++] = i;
-		run->record.skip_count[chunk->faults[i]->phase]++;
-	}
-	if (skipped == 0)
-		return;
+		const Fault *fault = chunk->faults[i];
 
-	describe_all(chunk, indexes, items, skipped);
-	steps_store_skipped(run->record.id, items, skipped, false);
-	for (int i = 0; i < skipped; i++)
-		chunk->faults[indexes[i]]->skipped_item_id = items[i]->id;
+		if (fault == NULL || (fault->is_held && were_held))
+			continue;
+		run->record.skip_count[fault->phase] += !fault->is_held;
+		indexes[skipped++] = i;
+		if (skipped == CHUNK_MAX_FAULTS)
+		{
+			store_batch(run, chunk, indexes, skipped);
+			skipped = 0;
+		}
+	}
+	if (skipped > 0)
+		store_batch(run, chunk, indexes, skipped);
 }
 
 static char *
@@ -142,8 +179,12 @@ skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal)
 
 	describe_all(chunk, &index, &run->fatal_item, 1);
 
-	place = psprintf("file \"%s\", line %lld", chunk->source,
-					 (long long) chunk->origins[index].line);
+	if (run->fatal_item->line > 0)
+		place = psprintf("file \"%s\", line %lld", chunk->source,
+						 (long long) run->fatal_item->line);
+	else
+		place = psprintf("item %s of %s", shorten(run->fatal_item->raw, MAX_PLACE_LENGTH),
+						 chunk->source);
 	if (fault->column != NULL)
 		place = psprintf("%s, column \"%s\"", place, fault->column);
 	error = *run->fatal_item->error;

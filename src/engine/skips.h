@@ -8,7 +8,7 @@
 #include "compat.h"
 #include "engine/step.h"
 
-extern void skips_store(StepRun *run, Chunk *chunk, int count);
+extern void skips_store(StepRun *run, Chunk *chunk, int count, bool were_held);
 pg_noreturn extern void skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal);
 
 #endif

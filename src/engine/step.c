@@ -10,10 +10,12 @@
 #include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "engine/attempt.h"
 #include "engine/session.h"
 #include "engine/step_kinds.h"
+#include "exec/own_writes.h"
 #include "value/json.h"
 
 typedef struct StepLoop
@@ -54,6 +56,7 @@ open_step(void *argument)
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	run->policy = policy_parse(run->step->definition);
+	run->throttle = throttle_create(run->step->definition, run->job_run->bindings);
 	body = step_kinds_create(run->step, run->job_run->bindings);
 	if (body->open != NULL)
 		body->open(body, run);
@@ -68,7 +71,7 @@ run_chunk(void *argument)
 	StepRun *run = &loop->run;
 
 	loop->is_complete = loop->body->run_chunk(loop->body, run);
-	loop->wrote_unlogged = !run->job_run->noted_unlogged && attempt_wrote_unlogged();
+	loop->wrote_unlogged = !run->job_run->noted_unlogged && own_writes_include_unlogged();
 	if (loop->wrote_unlogged)
 		executions_note_unlogged_write(run->job_run->execution->instance_id);
 	steps_save(&run->record, loop->is_complete ? "COMPLETED" : NULL,
@@ -80,11 +83,16 @@ static ErrorData *
 attempt_chunk(StepLoop *loop, bool *again)
 {
 	StepRun *run = &loop->run;
-	ErrorData *error = attempt_run(run_chunk, loop);
+	ErrorData *error = throttle_wait(run->throttle, run->step->name);
+	TimestampTz start = GetCurrentTimestamp();
 
+	if (error != NULL)
+		return error;
+	error = attempt_run(run_chunk, loop);
 	*again = loop->body->end_chunk != NULL && loop->body->end_chunk(loop->body, run, error);
 	if (error == NULL)
 	{
+		throttle_count(run->throttle, start, run->paced_rows);
 		loop->committed = run->record;
 		run->job_run->noted_unlogged |= loop->wrote_unlogged;
 	}

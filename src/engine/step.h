@@ -7,6 +7,7 @@
 
 #include "catalog/jobs.h"
 #include "engine/policy.h"
+#include "engine/throttle.h"
 #include "exec/bindings.h"
 
 /* An execution, as its worker sees it */
@@ -23,6 +24,8 @@ typedef struct StepRun
 	JobRun *job_run;
 	const StoredStep *step;
 	FaultPolicy policy;
+	Throttle *throttle;
+	int64 paced_rows;		 /* of the current chunk, as the throttle counts them */
 	StepRecord record;		 /* to be committed with the current chunk */
 	SkippedItem *fatal_item; /* set before raising an error that it caused */
 } StepRun;

@@ -20,6 +20,7 @@ static const struct
 } kinds[] = {
 	/* Compiling an expression for each chunk takes longer than the chunk. */
 	{STEP_KIND_CHUNK, chunk_step_create, "jit=off"},
+	{STEP_KIND_DML, dml_step_create, "jit=off"},
 	{STEP_KIND_TASKLET, tasklet_create, NULL},
 };
 
@@ -46,8 +47,13 @@ step_kinds_settings(const Job *job, const StoredStep *step)
 {
 	const char *default_setting = kinds[find_kind(step)].default_setting;
 
-	/* A chunk that waits for a lock holds up others with its own: better to retry. */
-	List *settings = list_make1("lock_timeout=2s");
+	/*
+	 * A chunk that waits for a lock holds up others with its own: better to retry.
+	 * But CREATE INDEX CONCURRENTLY, for one, waits by design.
+	 */
+	List *settings = json_get_bool(step->definition, "transaction", true) ?
+						 list_make1("lock_timeout=2s") :
+						 NIL;
 
 	if (default_setting != NULL)
 		settings = lappend(settings, unconstify(char *, default_setting));
@@ -66,13 +72,15 @@ step_kinds_check(const Job *job, const StoredStep *step)
 		role_assume_job_owner(job->owner,
 							  list_concat_copy(job->settings,
 											   json_get_texts(step->definition, "settings")));
-	StepBody *body = step_kinds_create(step, bindings_declare(job->parameters));
+	Bindings *bindings = bindings_declare(job->parameters);
+	StepBody *body = step_kinds_create(step, bindings);
 	bool follows_tasklet = false;
 	ListCell *cell;
 
 	(void) policy_parse(step->definition);
 	foreach(cell, job->steps)
 		follows_tasklet |= strcmp(((StoredStep *) lfirst(cell))->kind, STEP_KIND_TASKLET) == 0;
+	throttle_check(throttle_create(step->definition, bindings), follows_tasklet);
 	body->check(body, follows_tasklet);
 
 	role_restore(saved);

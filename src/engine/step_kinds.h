@@ -6,14 +6,22 @@
 #define BATCH_STEP_KINDS_H
 
 #include "engine/step.h"
+#include "read/reader.h"
+#include "write/writer.h"
 
 #define STEP_KIND_CHUNK "chunk"
+#define STEP_KIND_DML "dml"
 #define STEP_KIND_TASKLET "tasklet"
 
 /* These check syntax and options.  A body lives as long as the current context. */
 extern StepBody *chunk_step_create(Jsonb *definition, const Bindings *bindings);
+extern StepBody *dml_step_create(Jsonb *definition, const Bindings *bindings);
 extern StepBody *tasklet_create(Jsonb *definition, const Bindings *bindings);
 extern StepBody *step_kinds_create(const StoredStep *step, const Bindings *bindings);
+
+extern StepBody *chunk_step_assemble(Jsonb *definition, Reader *reader, Writer *writer,
+									 const Bindings *bindings);
+extern char *dml_step_target(const char *command);
 
 extern List *step_kinds_settings(const Job *job, const StoredStep *step);
 extern void step_kinds_check(const Job *job, const StoredStep *step);

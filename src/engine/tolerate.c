@@ -35,3 +35,16 @@ tolerate_missing(void (*check)(void *), void *argument, bool columns_too)
 			error->internalquery != NULL ? internalerrposition(error->internalpos) : 0);
 	return false;
 }
+
+static void
+analyze(void *statement)
+{
+	(void) statement_analyze(statement);
+}
+
+void
+tolerate_statement(Statement *statement, bool columns_too)
+{
+	statement_check_parameter_names(statement);
+	(void) tolerate_missing(analyze, statement, columns_too);
+}

@@ -19,10 +19,11 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/role.h"
 #include "exec/bindings.h"
+#include "value/canonical.h"
 #include "value/json.h"
 
 #define SCOPE "params"
@@ -181,11 +182,7 @@ bindings_assign(Bindings *bindings, Jsonb *given, Jsonb **canonical, Jsonb **def
 		assign_one(lfirst(cell), &bindings->values->params[i], is_given[i] ? given : NULL);
 	}
 
-	guc_level = NewGUCNestLevel();
-	if (bindings->columns != NIL)
-		role_apply_settings(list_make5("DateStyle=ISO", "TimeZone=UTC", "IntervalStyle=iso_8601",
-									   "extra_float_digits=1", "bytea_output=hex"),
-							GUC_ACTION_SAVE);
+	guc_level = bindings->columns != NIL ? canonical_begin() : NewGUCNestLevel();
 	foreach(cell, bindings->columns)
 	{
 		int i = foreach_current_index(cell);
@@ -194,7 +191,7 @@ bindings_assign(Bindings *bindings, Jsonb *given, Jsonb **canonical, Jsonb **def
 		json_add_datum(objects[is_given[i]], ((Column *) lfirst(cell))->name, parameter->value,
 					   parameter->isnull, parameter->ptype);
 	}
-	AtEOXact_GUC(false, guc_level);
+	canonical_end(guc_level);
 	*defaults = json_end(objects[false]);
 	*canonical = json_end(objects[true]);
 }

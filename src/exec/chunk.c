@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "errors.h"
 #include "exec/chunk.h"
 #include "value/json.h"
 
@@ -83,6 +84,7 @@ chunk_create(void)
 	items_init(&chunk->items);
 	chunk->faults = palloc(1);
 	chunk->origins = palloc(1);
+	chunk->tied = palloc(1);
 	chunk->context = AllocSetContextCreate(CurrentMemoryContext, "batch chunk",
 										   ALLOCSET_DEFAULT_SIZES);
 	return chunk;
@@ -96,6 +98,7 @@ chunk_reset(Chunk *chunk)
 	*chunk = (Chunk){.items = chunk->items,
 					 .faults = chunk->faults,
 					 .origins = chunk->origins,
+					 .tied = chunk->tied,
 					 .context = chunk->context};
 }
 
@@ -112,6 +115,42 @@ chunk_grow(Chunk *chunk)
 	items_grow(&chunk->items);
 	chunk->faults = resize(chunk->faults, chunk->items.capacity, sizeof(Fault *));
 	chunk->origins = resize(chunk->origins, chunk->items.capacity, sizeof(Origin));
+	chunk->tied = resize(chunk->tied, chunk->items.capacity, sizeof(bool));
+}
+
+/* Where there are no groups, each item is one. */
+int
+chunk_group_start(const Chunk *chunk, int index)
+{
+	while (chunk->ties == TIES_OF_GROUPS && chunk_is_tied(chunk, index))
+		index--;
+	return index;
+}
+
+int
+chunk_group_end(const Chunk *chunk, int index)
+{
+	do
+		index++;
+	while (chunk->ties == TIES_OF_GROUPS && chunk_is_tied(chunk, index));
+	return index;
+}
+
+/* Gives the fault to the item's whole group. */
+void
+chunk_set_fault(Chunk *chunk, int index, Fault *fault)
+{
+	int end = chunk_group_end(chunk, index);
+
+	for (int i = chunk_group_start(chunk, index); i < end; i++)
+		chunk->faults[i] = fault;
+}
+
+/* The caller must have seen to it that the next attempt goes differently. */
+void
+chunk_redo(void)
+{
+	ereport(ERROR, errcode(ERRCODE_BATCH_REDO_CHUNK), errmsg_internal("chunk must be read again"));
 }
 
 /* Makes an error without the cost of raising one.  The texts are not copied. */
@@ -136,7 +175,9 @@ fault_is_about_data(const ErrorData *error)
 
 	return category == ERRCODE_DATA_EXCEPTION ||
 		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PLPGSQL_ERROR || error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+		   category == ERRCODE_PLPGSQL_ERROR || category == ERRCODE_CARDINALITY_VIOLATION ||
+		   category == ERRCODE_WITH_CHECK_OPTION_VIOLATION ||
+		   error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
 Fault *

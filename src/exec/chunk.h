@@ -8,6 +8,7 @@
 #include "access/tupdesc.h"
 
 #include "catalog/steps.h"
+#include "compat.h"
 #include "value/arena.h"
 
 /* Rows of Datums, one after the other */
@@ -27,6 +28,7 @@ typedef struct Fault
 	Phase phase;
 	ErrorData *error;
 	bool failed_check; /* a check was false, which is no error */
+	bool is_held;	   /* for another try at the step's end, and so not skipped yet */
 	const char *column;
 	Jsonb *item; /* the fields of a record that was not converted */
 	int64 skipped_item_id;
@@ -46,7 +48,7 @@ typedef struct ItemRange
 	 */
 	int current;
 
-	bool is_one_item; /* or all the rows that a processor made of one */
+	bool is_alone; /* one item or group, or all the rows that a processor made of it */
 } ItemRange;
 
 /* Where a record came from */
@@ -57,6 +59,14 @@ typedef struct Origin
 	uint32 offset; /* of its text in the chunk's raw bytes */
 	uint32 length;
 } Origin;
+
+/* What binds an item to the one before it */
+typedef enum Ties
+{
+	TIES_NONE,
+	TIES_OF_KEYS,	/* no checkpoint can lie between them */
+	TIES_OF_GROUPS, /* nor are they ever processed, written or skipped apart */
+} Ties;
 
 /*
  * Consecutive records of one source.  A record that could not be read takes a
@@ -69,8 +79,12 @@ typedef struct Chunk
 	Origin *origins;
 	int fault_count; /* of the reader's */
 	const char *source;
-	const char *raw;
+	const char *raw; /* NULL for rows, which have no origins */
 	int raw_encoding;
+
+	Ties ties;
+	bool *tied;			 /* unless there are none */
+	bool is_indivisible; /* reading has used the records up, so all or none must commit */
 
 	bool ends_source;
 	bool ends_input;
@@ -85,6 +99,10 @@ typedef struct Chunk
 
 /* Faults take far more memory than items, so a chunk ends at this many. */
 #define CHUNK_MAX_FAULTS 1024
+
+/* Even a fixed chunk_size ends here, so that its text fits one buffer. */
+#define CHUNK_MAX_RECORDS (PG_INT32_MAX / 4)
+#define CHUNK_MAX_BYTES ((Size) 1024 * 1024 * 1024)
 
 /* A chunk ends at whichever it reaches first. */
 typedef struct ChunkLimits
@@ -102,6 +120,10 @@ extern Chunk *chunk_create(void);
 extern void chunk_reset(Chunk *chunk);
 extern void chunk_set_shape(Chunk *chunk, TupleDesc desc);
 extern void chunk_grow(Chunk *chunk);
+extern int chunk_group_start(const Chunk *chunk, int index);
+extern int chunk_group_end(const Chunk *chunk, int index);
+extern void chunk_set_fault(Chunk *chunk, int index, Fault *fault);
+pg_noreturn extern void chunk_redo(void);
 
 extern ErrorData *fault_error(int sqlerrcode, const char *message, const char *detail,
 							  const char *hint);
@@ -124,6 +146,12 @@ static inline Size
 items_size(const Items *items)
 {
 	return items->arena.size + (Size) items->count * items->desc->natts * sizeof(Datum);
+}
+
+static inline bool
+chunk_is_tied(const Chunk *chunk, int index)
+{
+	return chunk->ties != TIES_NONE && index < chunk->items.count && chunk->tied[index];
 }
 
 static inline bool

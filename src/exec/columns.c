@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/transam.h"
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
@@ -15,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/ruleutils.h"
 
 #include "exec/columns.h"
 #include "exec/source_text.h"
@@ -32,6 +34,19 @@ columns_find(List *columns, const char *name)
 			return lfirst(cell);
 	}
 	return NULL;
+}
+
+bool
+columns_is_named(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
 }
 
 /* Returns the column's index, or -1. */
@@ -56,14 +71,13 @@ columns_make_text(const char *name)
 }
 
 List *
-columns_of_table(Oid table)
+columns_of_desc(TupleDesc desc)
 {
-	Relation relation = relation_open(table, AccessShareLock);
 	List *columns = NIL;
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	for (int i = 0; i < desc->natts; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 		Column *column;
 
 		if (attribute->attisdropped)
@@ -79,8 +93,39 @@ columns_of_table(Oid table)
 		};
 		columns = lappend(columns, column);
 	}
+	return columns;
+}
+
+List *
+columns_of_table(Oid table)
+{
+	Relation relation = relation_open(table, AccessShareLock);
+	List *columns = columns_of_desc(RelationGetDescr(relation));
+
 	relation_close(relation, NoLock);
 	return columns;
+}
+
+/* Returns a column list that parses back to the same, under any search_path. */
+char *
+columns_describe(TupleDesc desc)
+{
+	StringInfo text = makeStringInfo();
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+		Oid type = column->atttypid;
+		bits16 qualify = type >= FirstNormalObjectId ? FORMAT_TYPE_FORCE_QUALIFY : 0;
+
+		appendStringInfo(text, "%s%s %s", i > 0 ? ", " : "",
+						 quote_identifier(NameStr(column->attname)),
+						 format_type_extended(type, column->atttypmod,
+											  FORMAT_TYPE_TYPEMOD_GIVEN | qualify));
+		if (OidIsValid(column->attcollation) && column->attcollation != get_typcollation(type))
+			appendStringInfo(text, " COLLATE %s", generate_collation_name(column->attcollation));
+	}
+	return text->data;
 }
 
 TupleDesc
@@ -210,6 +255,23 @@ parse_columns(const char *text, const char *role, bool is_parameter)
 	}
 	source_text_leave(&context);
 	return columns;
+}
+
+/* Do rows of the two have the same layout?  A typmod may only have become known. */
+bool
+columns_have_same_types(TupleDesc before, TupleDesc now)
+{
+	bool same = now->natts == before->natts;
+
+	for (int i = 0; same && i < before->natts; i++)
+	{
+		Form_pg_attribute old = TupleDescAttr(before, i);
+		Form_pg_attribute new = TupleDescAttr(now, i);
+
+		same = new->atttypid == old->atttypid &&
+			   (old->atttypmod < 0 || new->atttypmod == old->atttypmod);
+	}
+	return same;
 }
 
 List *

@@ -25,8 +25,12 @@ extern List *columns_parse_items(const char *text);
 extern List *columns_of_table(Oid table);
 extern Column *columns_make_text(const char *name);
 extern Column *columns_find(List *columns, const char *name);
+extern bool columns_is_named(List *names, const char *name);
 extern int columns_position(TupleDesc desc, const char *name);
 extern TupleDesc columns_to_desc(List *columns);
+extern bool columns_have_same_types(TupleDesc before, TupleDesc now);
+extern char *columns_describe(TupleDesc desc);
+extern List *columns_of_desc(TupleDesc desc);
 extern char *columns_base_type_name(Oid type);
 
 #endif

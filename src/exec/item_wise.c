@@ -5,18 +5,23 @@
  * Any part of a chunk may be tried again alone, so the result for a set of items
  * must be the results for each, put together.  That holds if the items pass once
  * through nothing but filters, projections, joins to other tables and UNION ALL.
+ * A reader's groups are never split, so what stays within them holds it too.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
+#include "compat.h"
 #include "exec/item_wise.h"
 
 typedef struct Search
 {
 	List *levels; /* the enclosing queries, innermost first */
+	List *group_by;
+	bool changes_are_items; /* those that an UPDATE or DELETE in WITH returns */
 	const char *violation;
 } Search;
 
@@ -29,25 +34,87 @@ note(Search *search, bool holds, const char *violation)
 		search->violation = violation;
 }
 
-static bool
-cte_reads_items(RangeTblEntry *entry, Search *search)
+/* Also moves the levels to those that enclose it. */
+static Query *
+find_cte(RangeTblEntry *entry, List **levels)
 {
-	List *levels = search->levels;
-	bool reads = false;
 	ListCell *cell;
 
-	if (entry->self_reference)
-		return false;
-	search->levels = list_copy_tail(levels, (int) entry->ctelevelsup);
-	foreach(cell, ((Query *) linitial(search->levels))->cteList)
+	*levels = list_copy_tail(*levels, (int) entry->ctelevelsup);
+	foreach(cell, ((Query *) linitial(*levels))->cteList)
 	{
 		CommonTableExpr *cte = lfirst_node(CommonTableExpr, cell);
 
 		if (strcmp(cte->ctename, entry->ctename) == 0)
-			reads = query_reads_items(castNode(Query, cte->ctequery), search);
+			return castNode(Query, cte->ctequery);
 	}
+	elog(ERROR, "could not find WITH query \"%s\"", entry->ctename);
+}
+
+static bool
+cte_reads_items(RangeTblEntry *entry, Search *search)
+{
+	List *levels = search->levels;
+	Query *query;
+	bool reads;
+
+	if (entry->self_reference)
+		return false;
+	query = find_cte(entry, &search->levels);
+	reads = (search->changes_are_items &&
+			 (query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE)) ||
+			query_reads_items(query, search);
 	search->levels = levels;
 	return reads;
+}
+
+/* Is the expression, of the innermost query, just that column of the items? */
+static bool
+is_items_column(Node *expression, List *levels, const char *name)
+{
+	Var *var = (Var *) (expression != NULL ? strip_implicit_coercions(expression) : NULL);
+	RangeTblEntry *entry;
+	Query *query;
+	TargetEntry *target;
+
+	if (var == NULL || !IsA(var, Var) || var->varlevelsup > 0 || var->varattno <= 0)
+		return false;
+	entry = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
+	if (entry->rtekind == RTE_NAMEDTUPLESTORE)
+		return strcmp(strVal(list_nth(entry->eref->colnames, var->varattno - 1)), name) == 0;
+	if (entry->rtekind == RTE_JOIN)
+		return is_items_column(list_nth(entry->joinaliasvars, var->varattno - 1), levels, name);
+	if (group_entry_expressions(entry) != NIL)
+		return is_items_column(list_nth(group_entry_expressions(entry), var->varattno - 1), levels,
+							   name);
+	if (entry->rtekind != RTE_SUBQUERY && (entry->rtekind != RTE_CTE || entry->self_reference))
+		return false;
+	query = entry->rtekind == RTE_CTE ? find_cte(entry, &levels) : entry->subquery;
+	target = get_tle_by_resno(query->targetList, var->varattno);
+	return target != NULL && query->commandType == CMD_SELECT && query->setOperations == NULL &&
+		   is_items_column((Node *) target->expr, lcons(query, list_copy(levels)), name);
+}
+
+/* Takes a GROUP BY, PARTITION BY or DISTINCT of the innermost query. */
+static bool
+stays_within_groups(List *clauses, const Search *search)
+{
+	Query *query = linitial(search->levels);
+	ListCell *name;
+	ListCell *clause;
+
+	foreach(name, search->group_by)
+	{
+		foreach(clause, clauses)
+		{
+			if (is_items_column(get_sortgroupclause_expr(lfirst(clause), query->targetList),
+								search->levels, lfirst(name)))
+				break;
+		}
+		if (clause == NULL)
+			return false;
+	}
+	return search->group_by != NIL;
 }
 
 static bool
@@ -119,6 +186,31 @@ check_sublinks(Node *node, void *search)
 	return expression_tree_walker(node, check_sublinks, search);
 }
 
+/* For the innermost query, which reads items */
+static void
+check_clauses(Query *query, Search *search)
+{
+	ListCell *cell;
+
+	if (query->hasAggs || query->groupClause != NIL || query->havingQual != NULL)
+		note(search, !stays_within_groups(query->groupClause, search), "aggregates items");
+	note(search, query->groupingSets != NIL, "aggregates items");
+	foreach(cell, query->hasWindowFuncs ? query->windowClause : NIL)
+		note(search, !stays_within_groups(lfirst_node(WindowClause, cell)->partitionClause, search),
+			 "applies a window function to items");
+	note(search, query->limitCount != NULL, "limits items");
+	note(search,
+		 query->distinctClause != NIL && !stays_within_groups(query->distinctClause, search),
+		 "de-duplicates items");
+	if (query->limitOffset != NULL)
+	{
+		/* OFFSET 0 is a well-known fence for the planner, and limits nothing. */
+		Node *offset = strip_implicit_coercions(query->limitOffset);
+
+		note(search, !IsA(offset, Const) || ((Const *) offset)->constvalue != 0, "limits items");
+	}
+}
+
 static bool
 query_reads_items(Query *query, Search *search)
 {
@@ -130,31 +222,40 @@ query_reads_items(Query *query, Search *search)
 							   search);
 	if (query->hasSubLinks)
 		query_tree_walker(query, check_sublinks, search, QTW_IGNORE_RC_SUBQUERIES);
+	if (reads)
+		check_clauses(query, search);
 	search->levels = list_delete_first(search->levels);
-
-	note(search,
-		 reads && (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-				   query->havingQual != NULL),
-		 "aggregates items");
-	note(search, reads && query->hasWindowFuncs, "applies a window function to items");
-	note(search, reads && query->limitCount != NULL, "limits items");
-	note(search, reads && query->distinctClause != NIL, "de-duplicates items");
-	if (reads && query->limitOffset != NULL)
-	{
-		/* OFFSET 0 is a well-known fence for the planner, and limits nothing. */
-		Node *offset = strip_implicit_coercions(query->limitOffset);
-
-		note(search, !IsA(offset, Const) || ((Const *) offset)->constvalue != 0, "limits items");
-	}
 	return reads;
 }
 
 /* Returns NULL, or what the query does, as a phrase such as "limits items". */
 const char *
-item_wise_violation(Query *query)
+item_wise_violation(Query *query, List *group_by)
 {
-	Search search = {0};
+	Search search = {.group_by = group_by};
 
 	note(&search, !query_reads_items(query, &search), "does not read items");
 	return search.violation;
+}
+
+static bool
+insert_is_item_wise(Query *query, List *levels)
+{
+	Search search = {levels, .changes_are_items = true};
+
+	return query->commandType != CMD_INSERT ||
+		   (query_reads_items(query, &search) && search.violation == NULL);
+}
+
+/* Does each INSERT in the command treat each row that the command changes on its own? */
+bool
+item_wise_inserts(Query *command)
+{
+	bool holds = insert_is_item_wise(command, NIL);
+	ListCell *cell;
+
+	foreach(cell, command->cteList)
+		holds &= insert_is_item_wise(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery),
+									 list_make1(command));
+	return holds;
 }

@@ -7,6 +7,7 @@
 
 #include "nodes/parsenodes.h"
 
-extern const char *item_wise_violation(Query *query);
+extern const char *item_wise_violation(Query *query, List *group_by);
+extern bool item_wise_inserts(Query *command);
 
 #endif

@@ -11,12 +11,14 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "parser/analyze.h"
+#include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "port/pg_bitutils.h"
 #include "storage/proc.h"
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
@@ -40,6 +42,8 @@ struct Statement
 	RawStmt *raw;
 	const Bindings *bindings;
 	bool uses_bindings;
+	Node *condition; /* that $0 stands for, in a variant */
+	List *types;	 /* of $1 and so on, in a variant */
 	TupleDesc items_desc;
 	CachedPlanSource *plans[SIZE_CLASSES];
 	MemoryContextCallback cleanup;
@@ -78,6 +82,17 @@ refuse_unsupported(Node *tree)
 				errmsg("cannot COPY to or from a client in a job"));
 }
 
+static Statement *
+create(SourceText source, const char *text, RawStmt *raw, const Bindings *bindings)
+{
+	Statement *statement = palloc(sizeof(Statement));
+
+	*statement = (Statement){source, text, raw, bindings};
+	statement->cleanup = (MemoryContextCallback){drop_plans, statement};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &statement->cleanup);
+	return statement;
+}
+
 static List *
 parse(const char *text, SourceText source, RawParseMode mode, const Bindings *bindings)
 {
@@ -88,13 +103,8 @@ parse(const char *text, SourceText source, RawParseMode mode, const Bindings *bi
 	source_text_enter(&context, &source);
 	foreach(cell, raw_parser(text, mode))
 	{
-		Statement *statement = palloc(sizeof(Statement));
-
-		*statement = (Statement){source, text, lfirst_node(RawStmt, cell), bindings};
-		statement->cleanup = (MemoryContextCallback){drop_plans, statement};
-		MemoryContextRegisterResetCallback(CurrentMemoryContext, &statement->cleanup);
-		refuse_unsupported(statement->raw->stmt);
-		statements = lappend(statements, statement);
+		refuse_unsupported(lfirst_node(RawStmt, cell)->stmt);
+		statements = lappend(statements, create(source, text, lfirst(cell), bindings));
 	}
 	source_text_leave(&context);
 	return statements;
@@ -143,11 +153,75 @@ statement_parse_check(const char *text, const Bindings *bindings)
 	return statement;
 }
 
+/*
+ * Makes a SELECT of the one clause, from the table if one is given.  Text that
+ * passes can be put in that place in another statement, before a line end.
+ */
+Statement *
+statement_parse_clause(Clause clause, const char *text, const char *role, RangeVar *from,
+					   const Bindings *bindings)
+{
+	static const char *const prefixes[] = {"SELECT ", "SELECT WHERE ", "SELECT ORDER BY "};
+	List *statements = parse(psprintf("%s%s", prefixes[clause], text),
+							 (SourceText){text, role, (int) strlen(prefixes[clause])},
+							 RAW_PARSE_DEFAULT, bindings);
+	RawStmt *raw = ((Statement *) linitial(statements))->raw;
+	SelectStmt *select = castNode(SelectStmt, raw->stmt);
+	SelectStmt *bare = makeNode(SelectStmt);
+
+	bare->targetList = clause == CLAUSE_SELECT_LIST ? select->targetList : NIL;
+	bare->whereClause = clause == CLAUSE_WHERE ? select->whereClause : NULL;
+	bare->sortClause = clause == CLAUSE_ORDER_BY ? select->sortClause : NIL;
+	if (raw->stmt_len != 0 || !equal(select, bare) || equal(select, makeNode(SelectStmt)))
+		ereport(ERROR,
+				errcode(ERRCODE_SYNTAX_ERROR),
+				clause == CLAUSE_WHERE ? errmsg("%s must be a single expression", role) :
+				errmsg("%s must be a list of columns or expressions", role));
+	if (from != NULL)
+		select->fromClause = list_make1(from);
+	return linitial(statements);
+}
+
 /* For a statement that we wrote: its errors show neither text nor position. */
 Statement *
 statement_parse_own(const char *text, const Bindings *bindings)
 {
 	return linitial(parse(text, (SourceText){0}, RAW_PARSE_DEFAULT, bindings));
+}
+
+/*
+ * Returns a statement with plans of its own, in which $0 stands for the raw
+ * condition, and $1 and so on for values of the listed types.  The user's parts
+ * must have been analyzed on their own, which refuses such references.
+ */
+Statement *
+statement_variant(const Statement *base, Node *condition, List *types)
+{
+	Statement *variant = create(base->source, base->text, base->raw, base->bindings);
+
+	variant->condition = condition;
+	variant->types = types;
+	return variant;
+}
+
+/* Without its semicolon, to be put in parentheses before a line end */
+char *
+statement_text(const Statement *statement)
+{
+	const char *start = statement->text + statement->raw->stmt_location;
+
+	return statement->raw->stmt_len > 0 ? pnstrdup(start, statement->raw->stmt_len) :
+										  pstrdup(start);
+}
+
+/* Is the raw tree that of a statement that is planned, as opposed to a utility command? */
+bool
+statement_is_query(const Node *tree)
+{
+	if (IsA(tree, SelectStmt))
+		return ((const SelectStmt *) tree)->intoClause == NULL;
+	return IsA(tree, InsertStmt) || IsA(tree, UpdateStmt) || IsA(tree, DeleteStmt) ||
+		   IsA(tree, MergeStmt);
 }
 
 Node *
@@ -184,9 +258,31 @@ resolve_column(ParseState *pstate, ColumnRef *reference, Node *resolved)
 	return param;
 }
 
+/* A variant's values follow the job's parameters. */
+static Node *
+resolve_number(ParseState *pstate, ParamRef *reference)
+{
+	Statement *statement = pstate->p_ref_hook_state;
+	Param *param;
+
+	if (reference->number == 0 && statement->condition != NULL)
+		return transformExpr(pstate, copyObject(statement->condition), pstate->p_expr_kind);
+	if (reference->number < 1 || reference->number > list_length(statement->types))
+		return NULL;
+	param = makeNode(Param);
+	param->paramkind = PARAM_EXTERN;
+	param->paramid = list_length(statement->bindings->columns) + reference->number;
+	param->paramtype = list_nth_oid(statement->types, reference->number - 1);
+	param->paramtypmod = -1;
+	param->paramcollid = get_typcollation(param->paramtype);
+	param->location = -1;
+	return (Node *) param;
+}
+
 static void
 set_up_parser(ParseState *pstate, void *statement)
 {
+	pstate->p_paramref_hook = resolve_number;
 	pstate->p_post_columnref_hook = resolve_column;
 	pstate->p_ref_hook_state = statement;
 }
@@ -211,6 +307,7 @@ prepare(Statement *statement, QueryEnvironment *environment)
 	CachedPlanSource *source = CreateCachedPlan(statement->raw, statement->text,
 												CreateCommandTag(statement->raw->stmt));
 	bool needs_snapshot = analyze_requires_snapshot(statement->raw);
+	bool is_per_chunk = statement->items_desc != NULL || statement->source.text == NULL;
 	List *queries;
 
 	if (needs_snapshot)
@@ -222,7 +319,7 @@ prepare(Statement *statement, QueryEnvironment *environment)
 
 	/* Parallel workers would cost more to start than a chunk takes. */
 	CompleteCachedPlan(source, queries, NULL, NULL, 0, set_up_parser, statement,
-					   statement->items_desc != NULL ? 0 : CURSOR_OPT_PARALLEL_OK, false);
+					   is_per_chunk ? 0 : CURSOR_OPT_PARALLEL_OK, false);
 	SaveCachedPlan(source);
 	return source;
 }
@@ -232,23 +329,17 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
 	const StatementCall *call = ((RowReceiver *) self)->call;
 
-	call->on_row(slot, call->argument);
-	return true;
+	return call->on_row == NULL || call->on_row(slot, call->argument);
 }
 
 static uint64
 execute_plan(Statement *statement, PlannedStmt *plan, ParamListInfo parameters,
-			 QueryEnvironment *environment, const StatementCall *call)
+			 QueryEnvironment *environment, DestReceiver *receiver, const StatementCall *call)
 {
-	RowReceiver receiver = {*None_Receiver, call};
-	QueryDesc *query;
+	QueryDesc *query = CreateQueryDesc(plan, statement->text, GetActiveSnapshot(), InvalidSnapshot,
+									   receiver, parameters, environment, 0);
 	ItemsScan scan;
 	uint64 processed;
-
-	if (call->on_row != NULL && plan->canSetTag)
-		receiver.base.receiveSlot = receive_row;
-	query = CreateQueryDesc(plan, statement->text, GetActiveSnapshot(), InvalidSnapshot,
-							&receiver.base, parameters, environment, 0);
 
 	items_scan_prepare(&scan, environment, call->range);
 	ExecutorStart(query, 0);
@@ -272,23 +363,26 @@ execute_plans(Statement *statement, List *plans, ParamListInfo parameters,
 			  QueryEnvironment *environment, const StatementCall *call)
 {
 	bool needs_snapshot = plans != NIL && PlannedStmtRequiresSnapshot(linitial(plans));
+	RowReceiver rows = {*None_Receiver, call};
 	uint64 processed = 0;
 	ListCell *cell;
 
+	rows.base.receiveSlot = receive_row;
 	if (needs_snapshot)
-		PushActiveSnapshot(GetTransactionSnapshot());
+		PushActiveSnapshot(call->snapshot != NULL ? call->snapshot : GetTransactionSnapshot());
 	foreach(cell, plans)
 	{
 		PlannedStmt *plan = lfirst_node(PlannedStmt, cell);
+		DestReceiver *receiver = plan->canSetTag ? &rows.base : None_Receiver;
 		uint64 count = 0;
 
 		if (needs_snapshot && foreach_current_index(cell) > 0)
 			UpdateActiveSnapshotCommandId();
 		if (plan->commandType == CMD_UTILITY)
 			ProcessUtility(plan, statement->text, true, PROCESS_UTILITY_QUERY, parameters,
-						   environment, None_Receiver, NULL);
+						   environment, receiver, NULL);
 		else
-			count = execute_plan(statement, plan, parameters, environment, call);
+			count = execute_plan(statement, plan, parameters, environment, receiver, call);
 		if (plan->canSetTag)
 			processed = count;
 		CommandCounterIncrement();
@@ -296,6 +390,45 @@ execute_plans(Statement *statement, List *plans, ParamListInfo parameters,
 	if (needs_snapshot)
 		PopActiveSnapshot();
 	return processed;
+}
+
+static ParamListInfo
+parameters_of(const Statement *statement, const Datum *values)
+{
+	int bound = list_length(statement->bindings->columns);
+	ParamListInfo parameters;
+	ListCell *cell;
+
+	if (statement->types == NIL)
+		return statement->uses_bindings ? statement->bindings->values : NULL;
+	parameters = makeParamList(bound + list_length(statement->types));
+	memcpy(parameters->params, statement->bindings->values->params,
+		   sizeof(ParamExternData) * bound);
+	foreach(cell, statement->types)
+	{
+		int i = foreach_current_index(cell);
+
+		parameters->params[bound + i] = (ParamExternData){values[i], false, PARAM_FLAG_CONST,
+														  lfirst_oid(cell)};
+	}
+	return parameters;
+}
+
+static void
+enter(Statement *statement, ErrorContextCallback *context)
+{
+	/* Only a client's backend arms this by itself. */
+	if (StatementTimeout > 0)
+		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
+	source_text_enter(context, &statement->source);
+}
+
+static void
+leave(ErrorContextCallback *context)
+{
+	source_text_leave(context);
+	if (get_timeout_active(STATEMENT_TIMEOUT))
+		disable_timeout(STATEMENT_TIMEOUT, false);
 }
 
 /*
@@ -316,20 +449,42 @@ statement_run(Statement *statement, const StatementCall *call)
 	CachedPlan *plan;
 	uint64 processed;
 
-	/* Only a client's backend arms this by itself. */
-	if (StatementTimeout > 0)
-		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
-	source_text_enter(&context, &statement->source);
-
+	enter(statement, &context);
 	if (statement->plans[size_class] == NULL)
 		statement->plans[size_class] = prepare(statement, environment);
-	parameters = statement->uses_bindings ? statement->bindings->values : NULL;
+	parameters = parameters_of(statement, call->values);
 	plan = GetCachedPlan(statement->plans[size_class], parameters, owner, environment);
 	processed = execute_plans(statement, plan->stmt_list, parameters, environment, call);
 	ReleaseCachedPlan(plan, owner);
-
-	source_text_leave(&context);
-	if (get_timeout_active(STATEMENT_TIMEOUT))
-		disable_timeout(STATEMENT_TIMEOUT, false);
+	leave(&context);
 	return processed;
+}
+
+/*
+ * Runs it as a client's statement runs, so that it may commit.  The current memory
+ * context must outlive transactions.
+ */
+void
+statement_run_at_top_level(Statement *statement)
+{
+	ErrorContextCallback context;
+	ParamListInfo parameters;
+	CachedPlan *plan;
+	Portal portal;
+
+	enter(statement, &context);
+	if (statement->plans[0] == NULL)
+		statement->plans[0] = prepare(statement, NULL);
+	parameters = parameters_of(statement, NULL);
+	portal = CreateNewPortal();
+	portal->visible = false;
+
+	/* The portal takes over the reference, so nothing may fail in between. */
+	plan = GetCachedPlan(statement->plans[0], parameters, NULL, NULL);
+	PortalDefineQuery(portal, NULL, statement->text, statement->plans[0]->commandTag,
+					  plan->stmt_list, plan);
+	PortalStart(portal, parameters, 0, InvalidSnapshot);
+	(void) PortalRun(portal, FETCH_ALL, true, None_Receiver, None_Receiver, NULL);
+	PortalDrop(portal, false);
+	leave(&context);
 }

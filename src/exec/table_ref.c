@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "access/relation.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
@@ -35,8 +35,8 @@ count_invalidation(Datum argument, Oid relation)
 	invalidations++;
 }
 
-static RangeVar *
-parse_name(const char *name)
+RangeVar *
+table_ref_parse_name(const char *name)
 {
 	List *parts;
 
@@ -51,7 +51,7 @@ parse_name(const char *name)
 Oid
 table_ref_find(const char *name, LOCKMODE lock)
 {
-	return RangeVarGetRelid(parse_name(name), lock, false);
+	return RangeVarGetRelid(table_ref_parse_name(name), lock, false);
 }
 
 char *
@@ -61,44 +61,65 @@ table_ref_qualified_name(Oid table)
 									  get_rel_name(table));
 }
 
+/* Other than those of its constraints */
+bool
+table_ref_has_own_triggers(Relation table)
+{
+	bool found = false;
+
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		found |= !OidIsValid(table->trigdesc->triggers[i].tgconstrindid);
+	return found;
+}
+
 static void
-require_local_table(Relation relation)
+require_usable(const TableRef *table, Relation relation)
 {
 	char kind = relation->rd_rel->relkind;
+	const char *name = RelationGetRelationName(relation);
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
+		kind != RELKIND_FOREIGN_TABLE && (kind != RELKIND_MATVIEW || table->is_written))
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("cannot write to relation \"%s\"", RelationGetRelationName(relation)),
+				table->is_written ? errmsg("cannot write to relation \"%s\"", name) :
+				errmsg("cannot read from relation \"%s\"", name),
 				errdetail_relkind_not_supported(kind));
 	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot write to temporary table \"%s\"", RelationGetRelationName(relation)),
+				table->is_written ? errmsg("cannot write to temporary table \"%s\"", name) :
+				errmsg("cannot read from temporary table \"%s\"", name),
 				errdetail("A job runs in a session of its own, and may resume in another."));
 }
 
-/* Returns a number that changes when the table or a partition gets a new file. */
-static int64
-inspect_storage(Oid table, bool *is_empty)
+/*
+ * Finds a number that changes when the table or a partition gets a new file.
+ * A view or a foreign table has none, and is never taken for empty.
+ */
+static void
+inspect_storage(TableRef *table, Oid oid)
 {
-	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
+	bool partitioned = get_rel_relkind(oid) == RELKIND_PARTITIONED_TABLE;
+	bool is_empty = true;
 	int64 storage = 0;
 	ListCell *cell;
 
-	*is_empty = true;
 	foreach(cell,
-			partitioned ? find_all_inheritors(table, AccessShareLock, NULL) : list_make1_oid(table))
+			partitioned ? find_all_inheritors(oid, AccessShareLock, NULL) : list_make1_oid(oid))
 	{
-		Relation relation = table_open(lfirst_oid(cell), NoLock);
+		Relation relation = relation_open(lfirst_oid(cell), NoLock);
+		char kind = relation->rd_rel->relkind;
 
-		require_local_table(relation);
+		require_usable(table, relation);
 		storage += relation->rd_rel->relfilenode;
-		if (*is_empty && relation->rd_rel->relkind == RELKIND_RELATION)
-			*is_empty = RelationGetNumberOfBlocks(relation) == 0;
-		table_close(relation, NoLock);
+		if (is_empty && kind != RELKIND_PARTITIONED_TABLE)
+			is_empty = RELKIND_HAS_STORAGE(kind) && RelationGetNumberOfBlocks(relation) == 0;
+		relation_close(relation, NoLock);
 	}
-	return storage;
+	table->storage = storage;
+	if (is_empty)
+		table->empty_storage = storage;
 }
 
 /* A table's OID identifies it only while this is the same: a restore gives it another. */
@@ -111,7 +132,7 @@ current_oid_space(void)
 
 /* Checks only the name's syntax.  Lives as long as the current memory context. */
 TableRef *
-table_ref_create(const char *name)
+table_ref_create(const char *name, bool is_written)
 {
 	static bool registered = false;
 	TableRef *table = palloc(sizeof(TableRef));
@@ -120,39 +141,77 @@ table_ref_create(const char *name)
 		CacheRegisterRelcacheCallback(count_invalidation, 0);
 	registered = true;
 
-	(void) parse_name(name);
-	*table = (TableRef){.given_name = name, .empty_storage = -1, .context = CurrentMemoryContext};
+	(void) table_ref_parse_name(name);
+	*table = (TableRef){.given_name = name,
+						.is_written = is_written,
+						.empty_storage = -1,
+						.context = CurrentMemoryContext};
 	return table;
 }
 
-/* Locks the table.  Returns true if it may have changed since the last call. */
-bool
-table_ref_lock(TableRef *table, LOCKMODE lock)
+/* Locks the table, and raises an error unless its checkpoint is still true. */
+void
+table_ref_lock(TableRef *table)
 {
+	LOCKMODE lock = table->is_written ? RowExclusiveLock : AccessShareLock;
+	const char *loss;
 	Oid oid;
-	bool is_empty;
 
 	if (OidIsValid(table->oid))
 		LockRelationOid(table->oid, lock);
 	if (table->invalidations == invalidations)
-		return false;
+		return;
 
 	oid = table_ref_find(table->given_name, lock);
 	if (OidIsValid(table->oid) && oid != table->oid)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s has been replaced by another of that name", table->name));
-	table->storage = inspect_storage(oid, &is_empty);
-	if (is_empty)
-		table->empty_storage = table->storage;
+	inspect_storage(table, oid);
 	if (!OidIsValid(table->oid))
 	{
 		table->name = MemoryContextStrdup(table->context, table_ref_qualified_name(oid));
 		table->oid_space = MemoryContextStrdup(table->context, current_oid_space());
 		table->oid = oid;
 	}
+
+	loss = table->state != NULL ? table_ref_compare(table, table->state) : NULL;
+	if (loss != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				table->is_written ? errmsg("cannot continue writing to table %s", table->name) :
+				errmsg("cannot continue reading table %s", table->name),
+				errdetail_internal("%s", loss));
 	table->invalidations = invalidations;
-	return true;
+}
+
+/* For a table that is read by way of a query or a view.  It is locked. */
+TableRef *
+table_ref_to_source(Oid table)
+{
+	TableRef *reference = table_ref_create(table_ref_qualified_name(table), false);
+
+	table_ref_lock(reference);
+	return reference;
+}
+
+/* Returns the names of the locked table's foreign keys to itself. */
+List *
+table_ref_self_references(const TableRef *table)
+{
+	Relation relation = relation_open(table->oid, NoLock);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, (List *) copyObject(RelationGetFKeyList(relation)))
+	{
+		ForeignKeyCacheInfo *key = lfirst(cell);
+
+		if (key->confrelid == table->oid)
+			names = lappend(names, get_constraint_name(key->conoid));
+	}
+	relation_close(relation, NoLock);
+	return names;
 }
 
 /* Describes the table as it was when last locked, for a checkpoint. */
@@ -168,23 +227,52 @@ table_ref_state(const TableRef *table)
 	return json_end(state);
 }
 
+/* Takes a committed state, without copying it, for each later lock to check. */
+void
+table_ref_restore(TableRef *table, Jsonb *state)
+{
+	table->state = state;
+	table->invalidations = 0;
+}
+
+/* The same for its present state.  Needs no transaction. */
+void
+table_ref_remember(TableRef *table)
+{
+	MemoryContext caller;
+
+	if (table->state != NULL && table->storage == table->remembered_storage)
+		return;
+	caller = MemoryContextSwitchTo(table->context);
+	table->state = table_ref_state(table);
+	table->remembered_storage = table->storage;
+	MemoryContextSwitchTo(caller);
+}
+
 /*
- * Returns NULL, or a sentence on why the rows that were written under that state
- * are not in the table.  One that was refilled after TRUNCATE cannot be told from
- * one that VACUUM FULL has rewritten.
+ * Returns NULL, or a sentence on why the rows of that state are not in the table.
+ * One that was refilled after TRUNCATE cannot be told from one that VACUUM FULL
+ * has rewritten.
  */
 const char *
 table_ref_compare(const TableRef *table, Jsonb *state)
 {
-	const char *name = json_require_text(state, "table");
+	const char *name = json_get_text(state, "table");
 
+	if (name == NULL)
+		return "The step has already written with another kind of writer.";
 	if (strcmp(name, table->name) != 0)
-		return psprintf("The step has already written to table %s.", name);
+		return psprintf(table->is_written ? "The step has already written to table %s." :
+											"The step has already read from table %s.",
+						name);
 	if (strcmp(json_require_text(state, "oid_space"), table->oid_space) == 0 &&
 		(Oid) json_get_number(state, "oid", 0, 0, OID_MAX) != table->oid)
 		return psprintf("Table %s has been replaced by another of that name.", name);
 	if (table->storage == table->empty_storage &&
 		(int64) json_get_number(state, "storage", 0, 0, 0x1p53) != table->storage)
-		return psprintf("Table %s has been emptied since the step wrote rows to it.", name);
+		return psprintf(table->is_written ?
+							"Table %s has been emptied since the step wrote rows to it." :
+							"Table %s has been emptied since the step read rows from it.",
+						name);
 	return NULL;
 }

@@ -5,8 +5,10 @@
 #ifndef BATCH_TABLE_REF_H
 #define BATCH_TABLE_REF_H
 
+#include "nodes/primnodes.h"
 #include "storage/lockdefs.h"
 #include "utils/jsonb.h"
+#include "utils/relcache.h"
 
 typedef struct TableRef
 {
@@ -16,19 +18,29 @@ typedef struct TableRef
 
 	/* Private */
 	const char *given_name;
+	bool is_written;
+	Jsonb *state; /* of the last checkpoint, or NULL */
 	char *oid_space;
 	int64 storage;
+	int64 remembered_storage;
 	int64 empty_storage; /* the last that was seen to hold no row */
 	uint64 invalidations;
 	MemoryContext context;
 } TableRef;
 
+extern RangeVar *table_ref_parse_name(const char *name);
 extern Oid table_ref_find(const char *name, LOCKMODE lock);
 extern char *table_ref_qualified_name(Oid table);
 
-extern TableRef *table_ref_create(const char *name);
-extern bool table_ref_lock(TableRef *table, LOCKMODE lock);
+extern bool table_ref_has_own_triggers(Relation table);
+
+extern TableRef *table_ref_create(const char *name, bool is_written);
+extern TableRef *table_ref_to_source(Oid table);
+extern void table_ref_lock(TableRef *table);
+extern List *table_ref_self_references(const TableRef *table);
 extern Jsonb *table_ref_state(const TableRef *table);
+extern void table_ref_remember(TableRef *table);
+extern void table_ref_restore(TableRef *table, Jsonb *state);
 extern const char *table_ref_compare(const TableRef *table, Jsonb *state);
 
 #endif

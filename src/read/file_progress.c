@@ -66,6 +66,13 @@ load_marks(int64 file_id)
 	return marks;
 }
 
+static int
+compare_ids(const void *left, const void *right)
+{
+	return (*(const int64 *) left > *(const int64 *) right) -
+		   (*(const int64 *) left < *(const int64 *) right);
+}
+
 static void
 store_marks(int64 file_id, const Marks *marks)
 {
@@ -74,11 +81,57 @@ store_marks(int64 file_id, const Marks *marks)
 						(int) Min(marks->count - i, MARKS_PER_ROW) * VALUES_PER_MARK);
 }
 
-static bool
-marks_equal(const Marks *a, const Marks *b)
+/* Returns the next mark of a record that was not written, or NULL. */
+static const Mark *
+next_gap(const Marks *marks, int64 *index)
 {
-	return a->count == b->count &&
-		   (a->count == 0 || memcmp(a->items, b->items, sizeof(Mark) * a->count) == 0);
+	while (*index < marks->count && marks->items[*index].state == MARK_WRITTEN)
+		++*index;
+	return *index < marks->count ? &marks->items[(*index)++] : NULL;
+}
+
+static bool
+gaps_equal(const Marks *a, const Marks *b)
+{
+	for (int64 i = 0, j = 0;;)
+	{
+		const Mark *left = next_gap(a, &i);
+		const Mark *right = next_gap(b, &j);
+
+		if (left == NULL || right == NULL || memcmp(left, right, sizeof(Mark)) != 0)
+			return left == right;
+	}
+}
+
+/*
+ * A skipped record may have been written later, from its row in skipped_item.
+ * Makes the marks and the record say so.  Returns true if there was one.
+ */
+static bool
+adopt_later_writes(FileRecord *record, Marks *marks)
+{
+	int64 before = record->written;
+
+	for (int64 first = 0; first < marks->count; first += MARKS_PER_ROW)
+	{
+		Mark *batch = &marks->items[first];
+		int size = (int) Min(marks->count - first, MARKS_PER_ROW);
+		int count = size;
+		int64 *ids = palloc(sizeof(int64) * size);
+
+		for (int i = 0; i < size; i++)
+			ids[i] = batch[i].state;
+		ids = steps_written_since(ids, &count);
+		for (int i = 0; i < size; i++)
+		{
+			if (bsearch(&batch[i].state, ids, count, sizeof(int64), compare_ids) == NULL)
+				continue;
+			batch[i].state = MARK_WRITTEN;
+			record->written++;
+			record->written_hash += (uint64) batch[i].hash;
+		}
+	}
+	return record->written > before;
 }
 
 /* Compares the file with the record and, if they agree, restates the record in its terms. */
@@ -86,6 +139,7 @@ AlignResult
 file_progress_align(FileProgress *progress, uint64 options_hash, NextHash next, void *argument)
 {
 	Marks old = load_marks(progress->record.id);
+	bool has_later_writes = adopt_later_writes(&progress->record, &old);
 	Alignment *alignment = palloc(sizeof(Alignment));
 	AlignResult result;
 	const Marks *marks = &alignment->marks;
@@ -100,7 +154,8 @@ file_progress_align(FileProgress *progress, uint64 options_hash, NextHash next, 
 	if (result != ALIGN_OK)
 		return result;
 	progress->alignment = alignment;
-	progress->alignment_is_stored = marks_equal(&old, marks);
+	progress->has_corrections = !gaps_equal(&old, marks);
+	progress->alignment_is_stored = !progress->has_corrections && !has_later_writes;
 	progress->record.records = alignment->records;
 	progress->ends_in_gap = marks->count > 0 &&
 							marks->items[marks->count - 1].state != MARK_WRITTEN;
@@ -125,7 +180,7 @@ file_progress_next(FileProgress *progress, int64 number)
 bool
 file_progress_has_corrections(const FileProgress *progress)
 {
-	return progress->alignment != NULL && !progress->alignment_is_stored;
+	return progress->has_corrections;
 }
 
 /* Returns how many skips the step gets back for records that have been corrected. */
@@ -185,11 +240,12 @@ file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *
 	}
 
 	files_save(&step->owner, chunk->source, record);
-	if (file_progress_has_corrections(progress))
+	if (progress->alignment != NULL && !progress->alignment_is_stored)
 	{
 		files_clear_marks(record->id);
 		store_marks(record->id, &progress->alignment->marks);
 		progress->alignment_is_stored = true;
+		progress->has_corrections = false;
 	}
 	store_marks(record->id, &added);
 }

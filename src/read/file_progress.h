@@ -16,6 +16,7 @@ typedef struct FileProgress
 
 	/* From the last comparison with the file, or NULL */
 	const Alignment *alignment;
+	bool has_corrections; /* that are not stored yet */
 	bool alignment_is_stored;
 	int64 next_mark; /* no earlier mark of the alignment is pending */
 } FileProgress;

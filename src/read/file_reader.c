@@ -81,15 +81,9 @@ has_path(const FileReader *reader, const char *path)
 static void
 require_same_source(const FileReader *reader, Jsonb *state)
 {
-	char *source = json_require_text(state, "source");
 	ListCell *cell;
 
-	if (strcmp(source, reader->pattern) != 0)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot continue the step from another source"),
-				errdetail("It has read from \"%s\", but its reader now names \"%s\".", source,
-						  reader->pattern));
+	reader_require_source(state, reader->pattern);
 	foreach(cell, files_unfinished(&reader->setup.step.owner))
 	{
 		if (!has_path(reader, lfirst(cell)))
@@ -223,8 +217,7 @@ save_files(Reader *base, Chunk *chunk, int count)
 	/* Until a record has been read, a restart may well have another path. */
 	if (count == 0 && !left_out_the_file)
 		return NULL;
-	state = json_begin();
-	json_add_text(state, "source", reader->pattern);
+	state = reader_begin_state(reader->pattern);
 	json_add_text(state, "left_out", left_out_the_file ? reader->pattern : NULL);
 	return json_end(state);
 }

@@ -47,9 +47,21 @@ struct Reader
 	Jsonb *(*save)(Reader *reader, Chunk *chunk, int count);
 
 	void (*end_chunk)(Reader *reader, bool committed);
+
+	/*
+	 * May be NULL.  Comes before open(), with the TableUses of the step's SQL, and
+	 * raises an error if it cannot read safely beside them.
+	 */
+	void (*heed)(Reader *reader, List *uses);
+
+	List *group_by; /* column names */
 };
 
 /* Checks the options, but looks nothing up.  Lives as long as the current context. */
 extern Reader *reader_create(Jsonb *options, const Bindings *bindings);
+
+/* Every state names its source. */
+extern JsonbParseState *reader_begin_state(const char *source);
+extern void reader_require_source(Jsonb *state, const char *source);
 
 #endif

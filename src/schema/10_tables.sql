@@ -13,6 +13,7 @@ CREATE TABLE batch_catalog.job (
     non_identifying text[] NOT NULL,
     restartable     boolean NOT NULL,
     max_running     integer NOT NULL,
+    timeout         interval,
     environment     text[] NOT NULL,    -- the creator's search_path, TimeZone and DateStyle
     settings        text[] NOT NULL,
     description     text,
@@ -119,9 +120,29 @@ CREATE TABLE batch_catalog.skipped_item (
     detail            text,
     skipped_at        timestamptz NOT NULL,
     fatal             boolean NOT NULL,
+    is_held           boolean NOT NULL, -- for another try, so not skipped yet
     replayed_by       bigint
 );
 CREATE INDEX skipped_item_of_step ON batch_catalog.skipped_item (step_execution_id);
+
+-- Rows are stored as value/row_image.c says.  A step's run is the first_id of its executions.
+CREATE TABLE batch_catalog.held_item (
+    step_run_id bigint NOT NULL,
+    id          bigint NOT NULL,        -- of its skipped_item
+    columns     text NOT NULL,
+    image       bytea NOT NULL,
+    PRIMARY KEY (step_run_id, id)
+);
+CREATE INDEX held_item_of_skipped ON batch_catalog.held_item (id);
+
+-- What is left of the result of a query that was taken once.
+CREATE TABLE batch_catalog.result_block (
+    step_run_id bigint NOT NULL,
+    number      bigint NOT NULL,
+    images      bytea NOT NULL,
+    PRIMARY KEY (step_run_id, number)
+);
+ALTER TABLE batch_catalog.result_block ALTER images SET STORAGE EXTERNAL;
 
 -- How far a step has come in a file.  See "Files" in src/README.md.
 CREATE TABLE batch_catalog.loaded_file (

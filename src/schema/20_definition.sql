@@ -20,11 +20,12 @@ BEGIN
 
     IF the_job IS NULL THEN
         INSERT INTO batch_catalog.job (name, owner, parameters, parameter_types, non_identifying,
-                                       restartable, max_running, environment, settings,
+                                       restartable, max_running, timeout, environment, settings,
                                        description, is_one_liner, file_scope, defined_at)
         VALUES (arguments ->> 'job', the_owner, given.parameters, given.parameter_types,
-                given.non_identifying, given.restartable, given.max_running, given.environment,
-                given.settings, given.description, given.is_one_liner, given.file_scope, now())
+                given.non_identifying, given.restartable, given.max_running, given.timeout,
+                given.environment, given.settings, given.description, given.is_one_liner,
+                given.file_scope, now())
         ON CONFLICT (name) DO NOTHING
         RETURNING id INTO the_job;
     ELSE
@@ -32,7 +33,7 @@ BEGIN
         SET parameters = given.parameters, parameter_types = given.parameter_types,
             non_identifying = given.non_identifying,
             restartable = given.restartable, max_running = given.max_running,
-            environment = given.environment, settings = given.settings,
+            timeout = given.timeout, environment = given.environment, settings = given.settings,
             description = given.description, is_one_liner = given.is_one_liner,
             file_scope = given.file_scope, defined_at = now()
         WHERE id = the_job;
@@ -51,6 +52,9 @@ BEGIN
         DELETE FROM batch_catalog.loaded_file WHERE job_id = the_job RETURNING id
     )
     DELETE FROM batch_catalog.file_marks WHERE file_id IN (SELECT id FROM file);
+
+    PERFORM batch_catalog.forget_stored_rows(id)
+    FROM batch_catalog.job_instance WHERE job_id = the_job;
 
     WITH execution AS (
         DELETE FROM batch_catalog.job_execution WHERE job_id = the_job RETURNING id
@@ -108,35 +112,3 @@ BEGIN
 END
 $$;
 
-/*
- * The job and step that CALL batch.load stands for.  The name depends on no
- * option, so that the same call with other options resumes.  Unnamed loads into
- * one table know each other's files: naming one that a wildcard has matched must
- * not load it twice.
- */
-CREATE FUNCTION batch_catalog.load_definition(owner text, target text, table_name text,
-                                              path text, arguments jsonb,
-                                              OUT job jsonb, OUT step jsonb)
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    reader jsonb := arguments -> 'source';
-    digest text;
-BEGIN
-    IF jsonb_typeof(reader) = 'string' THEN
-        reader := batch.csv_reader(path);
-    END IF;
-    reader := reader || jsonb_build_object(
-        'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new', 'true'));
-
-    digest := encode(sha256(convert_to(to_jsonb(ARRAY[owner, target, path])::text, 'UTF8')), 'hex');
-    job := jsonb_build_object(
-        'job', coalesce(arguments ->> 'job', format('load_%s_%s', table_name, left(digest, 12))),
-        'description', format('load %s from %s', target, path),
-        'is_one_liner', true,
-        'file_scope', CASE WHEN NOT arguments ? 'job' THEN to_jsonb(ARRAY[owner, target])::text END,
-        'replace', true);
-    step := (arguments - '{target, source, only_new, if_complete, job}'::text[])
-        || jsonb_build_object('step', 'load', 'reader', reader,
-                              'writer', batch.table_writer(target));
-END
-$$;

@@ -224,6 +224,9 @@ BEGIN
         execution := batch_catalog.enqueue(the_job, instance.id,
                                            defaults || latest.parameters || given, latest.id);
     ELSE
+        IF latest.status IN ('FAILED', 'STOPPED') THEN
+            PERFORM batch_catalog.forget_stored_rows(instance.id);
+        END IF;
         INSERT INTO batch_catalog.job_instance (job_id, identity, run_id)
         VALUES (the_job, the_identity, coalesce(instance.run_id, 0) + 1)
         RETURNING * INTO instance;
@@ -260,6 +263,7 @@ BEGIN
     END IF;
     UPDATE batch_catalog.job_execution SET status = 'ABANDONED', last_updated = clock_timestamp()
     WHERE id = latest.id;
+    PERFORM batch_catalog.forget_stored_rows(instance);
 END
 $$;
 
@@ -295,6 +299,7 @@ DECLARE
     dead batch_catalog.job_execution;
     deaths integer;
     old_place bigint;
+    obstacle text;
     successor bigint;
 BEGIN
     SELECT * INTO dead FROM batch_catalog.job_execution
@@ -313,13 +318,19 @@ BEGIN
     deaths := CASE WHEN EXISTS (SELECT FROM batch_catalog.step_execution
                                 WHERE execution_id = execution AND commit_count > 0)
                    THEN 0 ELSE dead.idle_deaths + 1 END;
+    obstacle := CASE
+        WHEN EXISTS (SELECT FROM batch_catalog.step_execution
+                     WHERE execution_id = execution AND status = 'STARTED'
+                       AND reader_state ? 'unbound')
+        THEN 'A tasklet with transaction => false may have done part of its work'
+        WHEN deaths >= 3 THEN 'That happened three times in a row with no progress' END;
     SELECT place INTO old_place FROM batch_catalog.task WHERE execution_id = execution;
     PERFORM batch_catalog.end_unattended(execution, 'FAILED', jsonb_strip_nulls(jsonb_build_object(
         'sqlstate', '57P02',
         'message', 'execution was interrupted by a crash or a server restart',
-        'detail', CASE WHEN deaths >= 3 THEN 'That happened three times in a row with no '
-                                             'progress, so it does not resume by itself.' END)));
-    IF deaths >= 3 OR NOT (SELECT restartable FROM batch_catalog.job WHERE id = dead.job_id) THEN
+        'detail', obstacle || ', so it does not resume by itself.')));
+    IF obstacle IS NOT NULL
+       OR NOT (SELECT restartable FROM batch_catalog.job WHERE id = dead.job_id) THEN
         RETURN true;
     END IF;
 

@@ -10,47 +10,13 @@
 CREATE FUNCTION batch.create_job(
     job text, parameters text DEFAULT NULL, non_identifying text[] DEFAULT NULL,
     restartable boolean DEFAULT true, max_running integer DEFAULT 1, settings text[] DEFAULT NULL,
-    description text DEFAULT NULL, replace boolean DEFAULT false)
+    description text DEFAULT NULL, replace boolean DEFAULT false, timeout interval DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_create_job';
 COMMENT ON FUNCTION batch.create_job IS 'define a job, with no steps yet';
 
 CREATE FUNCTION batch.drop_job(job text, if_exists boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_drop_job';
 COMMENT ON FUNCTION batch.drop_job IS 'remove a job and its history';
-
-CREATE FUNCTION batch.add_step(
-    job text, step text, reader jsonb, writer jsonb,
-    processor text DEFAULT NULL, checks text[] DEFAULT NULL, across_items boolean DEFAULT NULL,
-    chunk_size integer DEFAULT NULL, skip_limit bigint DEFAULT NULL,
-    skip_percent numeric DEFAULT NULL, skip_on text[] DEFAULT NULL, retry_on text[] DEFAULT NULL,
-    max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL, settings text[] DEFAULT NULL)
-RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_step';
-COMMENT ON FUNCTION batch.add_step IS 'add a step that reads, processes and writes in chunks';
-
-CREATE FUNCTION batch.add_tasklet(
-    job text, step text, command text, retry_on text[] DEFAULT NULL,
-    max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL, settings text[] DEFAULT NULL)
-RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_tasklet';
-COMMENT ON FUNCTION batch.add_tasklet IS 'add a step that runs SQL statements in one transaction';
-
--- Readers and writers
-
-CREATE FUNCTION batch.csv_reader(
-    path text, columns text DEFAULT NULL, header boolean DEFAULT NULL, delimiter text DEFAULT NULL,
-    quote text DEFAULT NULL, encoding text DEFAULT NULL, date_order text DEFAULT NULL,
-    skip_lines integer DEFAULT NULL, skip_last_lines integer DEFAULT NULL,
-    if_missing text DEFAULT NULL, only_new boolean DEFAULT NULL)
-RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
-RETURN jsonb_strip_nulls(jsonb_build_object(
-    'reader', 'csv', 'path', path, 'columns', columns, 'header', header, 'delimiter', delimiter,
-    'quote', quote, 'encoding', encoding, 'date_order', date_order, 'skip_lines', skip_lines,
-    'skip_last_lines', skip_last_lines, 'if_missing', if_missing, 'only_new', only_new));
-COMMENT ON FUNCTION batch.csv_reader IS 'a reader of delimited text files';
-
-CREATE FUNCTION batch.table_writer(target text)
-RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
-RETURN jsonb_strip_nulls(jsonb_build_object('writer', 'table', 'target', target));
-COMMENT ON FUNCTION batch.table_writer IS 'a writer that inserts into a table, by column name';
 
 CREATE FUNCTION batch.csv_columns(path text)
 RETURNS text[] LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'batch_csv_columns';
@@ -100,31 +66,6 @@ BEGIN
             RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_abandon';
             COMMENT ON FUNCTION batch.abandon(%1$s) IS 'give up a failed or stopped instance';
         $ddl$, execution_type);
-    END LOOP;
-END
-$$;
-
--- The source is a path or a reader.
-DO $$
-DECLARE
-    source_type text;
-BEGIN
-    FOREACH source_type IN ARRAY '{text, jsonb}'::text[] LOOP
-        EXECUTE format($ddl$
-            CREATE PROCEDURE batch.load(
-                target text, source %1$s, only_new boolean DEFAULT NULL,
-                processor text DEFAULT NULL, checks text[] DEFAULT NULL,
-                across_items boolean DEFAULT NULL, chunk_size integer DEFAULT NULL,
-                skip_limit bigint DEFAULT NULL, skip_percent numeric DEFAULT NULL,
-                skip_on text[] DEFAULT NULL, retry_on text[] DEFAULT NULL,
-                max_attempts integer DEFAULT NULL, backoff interval DEFAULT NULL,
-                settings text[] DEFAULT NULL, if_complete text DEFAULT NULL, job text DEFAULT NULL)
-            LANGUAGE c AS 'MODULE_PATHNAME', 'batch_load';
-            COMMENT ON PROCEDURE batch.load(text, %1$s, boolean, text, text[], boolean, integer,
-                                            bigint, numeric, text[], text[], integer, interval,
-                                            text[], text, text) IS
-                'load files into a table, as a job that the same call resumes';
-        $ddl$, source_type);
     END LOOP;
 END
 $$;

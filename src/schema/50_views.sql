@@ -109,7 +109,8 @@ SELECT k.id, s.job_name, s.execution_id AS job_execution_id, s.step_name,
        k.phase, k.source, k.line, k.raw, k.item, k.column_name, k.sqlstate, k.message,
        k.skipped_at, k.fatal, k.replayed_by, k.detail, k.raw_is_cut
 FROM batch_catalog.skipped_item k
-JOIN batch_catalog.visible_step_execution s ON s.id = k.step_execution_id;
+JOIN batch_catalog.visible_step_execution s ON s.id = k.step_execution_id
+WHERE NOT k.is_held;
 COMMENT ON VIEW batch.skipped_item IS 'each item that was skipped, or that failed its step';
 
 CREATE VIEW batch.history WITH (security_barrier) AS

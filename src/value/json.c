@@ -7,11 +7,13 @@
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "datatype/timestamp.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
+#include "value/canonical.h"
 #include "value/json.h"
 
 static void
@@ -299,13 +301,7 @@ json_add_datum(JsonbParseState *object, const char *key, Datum value, bool isnul
 	if (isnull || datum_to_scalar(value, type, &scalar))
 		json_add(object, key, isnull ? NULL : &scalar);
 	else if (type >= FirstNormalObjectId && !type_is_rowtype(type) && !type_is_array(type))
-	{
-		Oid output;
-		bool is_varlena;
-
-		getTypeOutputInfo(type, &output, &is_varlena);
-		json_add_text(object, key, OidOutputFunctionCall(output, value));
-	}
+		json_add_text(object, key, canonical_text(value, type));
 	else
 		json_add_jsonb(object, key, datum_to_json(value, type));
 }
@@ -372,4 +368,30 @@ json_to_error(Jsonb *object)
 																			 error_fields[i].key);
 	error->internalpos = (int) json_get_number(object, "position", 0, 0, PG_INT32_MAX);
 	return error;
+}
+
+static double
+interval_usecs(const char *text)
+{
+	Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text),
+										 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+
+	return DatumGetFloat8(
+			   DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), interval)) *
+		   USECS_PER_SEC;
+}
+
+/* The value and its bounds are the texts of intervals. */
+int64
+json_get_usecs(Jsonb *object, const char *key, int64 fallback, const char *min, const char *max)
+{
+	char *text = json_get_text(object, key);
+
+	if (text == NULL)
+		return fallback;
+	if (interval_usecs(text) < interval_usecs(min) || interval_usecs(text) > interval_usecs(max))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be between %s and %s", key, min, max));
+	return (int64) interval_usecs(text);
 }

@@ -18,6 +18,8 @@ extern char *json_require_text(Jsonb *object, const char *key);
 extern bool json_get_bool(Jsonb *object, const char *key, bool fallback);
 extern double json_get_number(Jsonb *object, const char *key, double fallback, double min,
 							  double max);
+extern int64 json_get_usecs(Jsonb *object, const char *key, int64 fallback, const char *min,
+							const char *max);
 extern int json_get_choice(Jsonb *object, const char *key, const char *const *choices,
 						   int fallback);
 extern List *json_get_texts(Jsonb *object, const char *key);

@@ -11,6 +11,9 @@
  * A table does not allow it if something could notice that earlier rows are
  * still in the buffer: a BEFORE row trigger, or a volatile function in a
  * default, a constraint, a policy or a trigger's WHEN.
+ *
+ * With ON CONFLICT, only rows whose keys seem new are buffered.  If one is not,
+ * its index refuses it, and the engine runs it alone on the ordinary path.
  */
 #include "postgres.h"
 
@@ -25,15 +28,18 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "exec/table_ref.h"
 #include "value/tuple.h"
 #include "write/bulk_insert.h"
 #include "write/insert_row.h"
+#include "write/key_probe.h"
 
 /* Small enough to stay in the processor's cache until it is flushed */
 #define BUFFER_ROWS 2000
@@ -48,6 +54,10 @@ typedef struct Leaf
 	TupleTableSlot *slot; /* for index entries and triggers, if it has any */
 	int first_row;		  /* its rows in the buffer, as a linked list */
 	int last_row;
+
+	/* With ON CONFLICT */
+	List *arbiters;	   /* of KeyProbe */
+	bool may_overtake; /* a row that exists can go to core ahead of the buffer, unnoticed */
 } Leaf;
 
 typedef struct BufferedRow
@@ -72,6 +82,10 @@ struct BulkInsert
 	ItemRange *range;
 	ModifyTableState *insert;
 	ExecProcNodeMtd read_input;
+	bool allows_bulk;
+	OnConflictAction on_conflict;
+	KeySet *keys;
+	List *probes;
 	Leaf only_leaf;
 	HTAB *partitions;
 	Leaf *last_leaf;
@@ -95,6 +109,8 @@ expression_may_see_rows(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, expression_may_see_rows, NULL, 0);
 	if (IsA(node, SubPlan) || check_functions_in_node(node, may_see_rows, NULL))
 		return true;
 	return expression_tree_walker(node, expression_may_see_rows, NULL);
@@ -126,13 +142,25 @@ leaf_allows_bulk(ResultRelInfo *target)
 }
 
 static void
-init_leaf(Leaf *leaf, ResultRelInfo *target, EState *estate)
+init_leaf(BulkInsert *bulk, Leaf *leaf, ResultRelInfo *target)
 {
-	*leaf = (Leaf){target, leaf_allows_bulk(target),
+	EState *estate = bulk->insert->ps.state;
+
+	*leaf = (Leaf){target, bulk->allows_bulk && leaf_allows_bulk(target),
 				   tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)), NULL, -1};
 	if (leaf->allows_bulk && (target->ri_NumIndices > 0 || target->ri_TrigDesc != NULL))
 		leaf->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(target->ri_RelationDesc),
 											&TTSOpsHeapTuple);
+	if (bulk->on_conflict != ONCONFLICT_NONE)
+	{
+		bool are_all;
+
+		leaf->arbiters = key_probe_begin_arbiters(target, estate, &are_all, &leaf->may_overtake);
+		leaf->allows_bulk &= are_all;
+		leaf->may_overtake &= leaf->allows_bulk &&
+							  !table_ref_has_own_triggers(target->ri_RelationDesc);
+		bulk->probes = list_concat(bulk->probes, leaf->arbiters);
+	}
 }
 
 static Leaf *
@@ -146,7 +174,7 @@ find_leaf(BulkInsert *bulk, ResultRelInfo *target)
 						  &bulk->only_leaf :
 						  hash_search(bulk->partitions, &target, HASH_ENTER, &found);
 	if (!found)
-		init_leaf(bulk->last_leaf, target, bulk->insert->ps.state);
+		init_leaf(bulk, bulk->last_leaf, target);
 	return bulk->last_leaf;
 }
 
@@ -253,6 +281,32 @@ buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
 	leaf->last_row = index;
 }
 
+static KeyForecast
+forecast(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *row)
+{
+	KeyForecast worst = KEY_IS_NEW;
+	ListCell *cell;
+
+	foreach(cell, leaf->arbiters)
+	{
+		KeyForecast one = key_probe_forecast(lfirst(cell), row, bulk->insert->ps.state, bulk->keys);
+
+		worst = Max(worst, one);
+	}
+	return worst;
+}
+
+static TupleTableSlot *
+end_input(BulkInsert *bulk)
+{
+	ListCell *cell;
+
+	foreach(cell, bulk->probes)
+		key_probe_end(lfirst(cell));
+	bulk->probes = NIL;
+	return NULL;
+}
+
 /* Stands in for the INSERT's input, and returns only the rows left to core. */
 static TupleTableSlot *
 intercept_rows(PlanState *input)
@@ -264,10 +318,22 @@ intercept_rows(PlanState *input)
 	{
 		TupleTableSlot *row = slot;
 		Leaf *leaf = find_leaf(bulk, insert_row_route(bulk->insert, &row));
+		KeyForecast key;
 
-		if (!leaf->allows_bulk)
+		if (leaf->allows_bulk)
+			insert_row_check(bulk->insert, leaf->target, row);
+		key = forecast(bulk, leaf, row);
+		if (key == KEY_REPEATS && bulk->on_conflict == ONCONFLICT_UPDATE &&
+			bulk->range->current > bulk->range->first)
+		{
+			bulk->range->end = bulk->range->current;
+			slot = NULL;
+		}
+		if (key == KEY_MAY_EXIST && leaf->may_overtake)
+			return slot;
+		if (key != KEY_IS_NEW || !leaf->allows_bulk)
 			break;
-		insert_row_check(bulk->insert, leaf->target, row);
+
 		buffer_row(bulk, leaf, row);
 		if (bulk->count == BUFFER_ROWS || bulk->arena.size >= BUFFER_BYTES)
 		{
@@ -280,21 +346,56 @@ intercept_rows(PlanState *input)
 	}
 	if (bulk->count > 0)
 		flush(bulk);
-	return slot;
+	return TupIsNull(slot) ? end_input(bulk) : slot;
 }
 
-static void
-take_over(QueryDesc *query, void *argument)
+/* Is it an INSERT whose input calls nothing that could see its rows?  Needs a snapshot. */
+bool
+bulk_insert_suits(Statement *statement)
 {
-	BulkInsert *bulk = argument;
+	List *queries = QueryRewrite(statement_analyze(statement));
+	Query *query = list_length(queries) == 1 ? linitial(queries) : NULL;
+
+	return query != NULL && query->commandType == CMD_INSERT && query->onConflict == NULL &&
+		   !expression_may_see_rows((Node *) query, NULL);
+}
+
+/* A WITH query that changes another table fires that one's triggers among our rows. */
+static bool
+fires_other_triggers(const ModifyTableState *insert)
+{
+	ListCell *cell;
+
+	foreach(cell, insert->ps.state->es_opened_result_relations)
+	{
+		ResultRelInfo *target = lfirst(cell);
+
+		if (target != insert->resultRelInfo && table_ref_has_own_triggers(target->ri_RelationDesc))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Takes over the started plan, if it is an INSERT that allows that.  One that
+ * updates on conflict ends before a repeated key, and the range's end says where.
+ */
+void
+bulk_insert_attach(BulkInsert *bulk, QueryDesc *query, ItemRange *range, BulkInput kind)
+{
 	ModifyTableState *insert = insert_row_node(query);
 	PlanState *input;
 
-	if (insert == NULL)
+	if (insert == NULL || (kind == BULK_OF_ITEMS && !insert_row_reads_items(query)) ||
+		fires_other_triggers(insert))
 		return;
 	input = outerPlanState(insert);
-	if (expression_may_see_rows((Node *) input->plan->targetlist, NULL) ||
-		expression_may_see_rows((Node *) insert->resultRelInfo->ri_WithCheckOptions, NULL))
+	bulk->on_conflict = insert_row_on_conflict(insert);
+	bulk->allows_bulk =
+		(kind == BULK_OF_ANY_PLAN ||
+		 !expression_may_see_rows((Node *) input->plan->targetlist, NULL)) &&
+		!expression_may_see_rows((Node *) insert->resultRelInfo->ri_WithCheckOptions, NULL);
+	if (!bulk->allows_bulk && bulk->on_conflict != ONCONFLICT_UPDATE)
 		return;
 
 	bulk->partitions = NULL;
@@ -320,6 +421,9 @@ take_over(QueryDesc *query, void *argument)
 		MemoryContextSwitchTo(caller);
 	}
 	bulk->insert = insert;
+	bulk->range = range;
+	bulk->keys = bulk->on_conflict != ONCONFLICT_NONE ? key_set_create(64) : NULL;
+	bulk->probes = NIL;
 	bulk->last_leaf = NULL;
 	bulk->count = 0;
 	arena_reset(&bulk->arena);
@@ -336,14 +440,4 @@ bulk_insert_create(void)
 	bulk->context = CurrentMemoryContext;
 	arena_init(&bulk->arena);
 	return bulk;
-}
-
-/* A single item takes the ordinary path, so that core alone judges a suspect. */
-uint64
-bulk_insert_run(BulkInsert *bulk, Statement *insert, ItemRange *range)
-{
-	StatementCall call = {range, range->is_one_item ? NULL : take_over, NULL, bulk};
-
-	bulk->range = range;
-	return statement_run(insert, &call);
 }

@@ -9,7 +9,16 @@
 
 typedef struct BulkInsert BulkInsert;
 
+/* What the caller knows of the INSERT's input */
+typedef enum BulkInput
+{
+	BULK_OF_ITEMS,	  /* nothing; it is taken only if it is just the items */
+	BULK_OF_ANY_PLAN, /* bulk_insert_suits() has accepted its query */
+} BulkInput;
+
 extern BulkInsert *bulk_insert_create(void);
-extern uint64 bulk_insert_run(BulkInsert *bulk, Statement *insert, ItemRange *range);
+extern bool bulk_insert_suits(Statement *statement);
+extern void bulk_insert_attach(BulkInsert *bulk, QueryDesc *query, ItemRange *range,
+							   BulkInput input);
 
 #endif

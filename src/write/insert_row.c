@@ -15,7 +15,7 @@
 #include "write/insert_row.h"
 
 /*
- * Returns the plan's top node if that is a plain INSERT, whose input rows have
+ * Returns the plan's top node if that is an INSERT, whose input rows have
  * the table's own layout.  An extension such as Citus puts its own node on top.
  */
 ModifyTableState *
@@ -28,18 +28,33 @@ insert_row_node(QueryDesc *query)
 	if (!IsA(insert, ModifyTableState) || insert->operation != CMD_INSERT)
 		return NULL;
 	plan = (ModifyTable *) insert->ps.plan;
-	if (plan->onConflictAction != ONCONFLICT_NONE || plan->returningLists != NIL ||
+	if (plan->returningLists != NIL ||
 		list_length(outerPlan(plan)->targetlist) !=
 			RelationGetNumberOfAttributes(insert->resultRelInfo->ri_RelationDesc))
 		return NULL;
 
-	/* A rule may have given it another input, or a view's CHECK OPTION to apply. */
+	/* The others, such as a view's CHECK OPTION, apply to the stored row. */
 	foreach(cell, insert->resultRelInfo->ri_WithCheckOptions)
 	{
 		if (lfirst_node(WithCheckOption, cell)->kind != WCO_RLS_INSERT_CHECK)
 			return NULL;
 	}
-	return IsA(outerPlanState(insert), NamedTuplestoreScanState) ? insert : NULL;
+	return insert;
+}
+
+/* Is its input the items and no more?  A rule may have given it another. */
+bool
+insert_row_reads_items(QueryDesc *query)
+{
+	PlanState *input = outerPlanState(query->planstate);
+
+	return IsA(input, NamedTuplestoreScanState) && input->qual == NULL;
+}
+
+OnConflictAction
+insert_row_on_conflict(const ModifyTableState *insert)
+{
+	return ((ModifyTable *) insert->ps.plan)->onConflictAction;
 }
 
 /* Returns the table that takes the row, and gives the row that table's layout. */
@@ -59,7 +74,7 @@ insert_row_route(ModifyTableState *insert, TupleTableSlot **row)
 			*row = execute_attr_map_slot(map->attrMap, *row, leaf->ri_PartitionTupleSlot);
 	}
 	if (leaf->ri_RelationDesc->rd_rel->relhasindex && leaf->ri_IndexRelationDescs == NULL)
-		ExecOpenIndices(leaf, false);
+		ExecOpenIndices(leaf, insert_row_on_conflict(insert) != ONCONFLICT_NONE);
 	return leaf;
 }
 

@@ -154,11 +154,10 @@ begin_unique_probe(Relation table, Relation index, IndexInfo *info, EState *esta
 	return probe;
 }
 
-/* The parent of a self-reference may be in this chunk, where no index shows it. */
 static bool
 can_probe_foreign_key(Relation table, const ForeignKeyCacheInfo *key)
 {
-	if (key->confrelid == key->conrelid || get_rel_relkind(key->confrelid) != RELKIND_RELATION ||
+	if (get_rel_relkind(key->confrelid) != RELKIND_RELATION ||
 		get_rel_relispartition(key->confrelid))
 		return false;
 	for (int i = 0; i < key->nkeys; i++)
@@ -208,9 +207,46 @@ begin_foreign_key_probe(Relation table, const ForeignKeyCacheInfo *key, EState *
 	return probe;
 }
 
-/* Returns a KeyProbe for each of the table's keys that can have one. */
+/* For an INSERT with ON CONFLICT */
+static bool
+is_arbiter(const ResultRelInfo *target, int index)
+{
+	return target->ri_onConflictArbiterIndexes == NIL ||
+		   list_member_oid(target->ri_onConflictArbiterIndexes,
+						   RelationGetRelid(target->ri_IndexRelationDescs[index]));
+}
+
+/*
+ * Returns a KeyProbe for the indexes whose conflicts the INSERT resolves.  Says
+ * whether all of them have one, and whether they are all that can refuse a row.
+ */
 List *
-key_probe_begin_all(ResultRelInfo *target, EState *estate)
+key_probe_begin_arbiters(ResultRelInfo *target, EState *estate, bool *are_all, bool *are_only)
+{
+	List *probes = NIL;
+
+	*are_all = *are_only = true;
+	for (int i = 0; i < target->ri_NumIndices; i++)
+	{
+		Relation index = target->ri_IndexRelationDescs[i];
+		IndexInfo *info = target->ri_IndexRelationInfo[i];
+		KeyProbe *probe = NULL;
+
+		if (!info->ii_Unique && info->ii_ExclusionOps == NULL)
+			continue;
+		*are_only &= is_arbiter(target, i);
+		if (is_arbiter(target, i) && index->rd_index->indimmediate)
+			probe = begin_unique_probe(target->ri_RelationDesc, index, info, estate);
+		*are_all &= probe != NULL || !is_arbiter(target, i);
+		if (probe != NULL)
+			probes = lappend(probes, probe);
+	}
+	return probes;
+}
+
+/* Returns a KeyProbe for each of the table's keys that can refuse a row, and can have one. */
+List *
+key_probe_begin_all(ResultRelInfo *target, EState *estate, bool resolves_conflicts)
 {
 	Relation table = target->ri_RelationDesc;
 	List *probes = NIL;
@@ -226,8 +262,10 @@ key_probe_begin_all(ResultRelInfo *target, EState *estate)
 	}
 	for (int i = 0; i < target->ri_NumIndices; i++)
 	{
-		KeyProbe *probe = begin_unique_probe(table, target->ri_IndexRelationDescs[i],
-											 target->ri_IndexRelationInfo[i], estate);
+		KeyProbe *probe = resolves_conflicts && is_arbiter(target, i) ?
+							  NULL :
+							  begin_unique_probe(table, target->ri_IndexRelationDescs[i],
+												 target->ri_IndexRelationInfo[i], estate);
 
 		if (probe != NULL)
 			probes = lappend(probes, probe);
@@ -295,7 +333,27 @@ index_has_key(KeyProbe *probe, const Datum *values, EState *estate)
 	return found;
 }
 
-/* The set holds the unique keys that rows have claimed, and the parents found. */
+/* For a unique key, which is added to the set */
+KeyForecast
+key_probe_forecast(KeyProbe *probe, TupleTableSlot *row, EState *estate, KeySet *seen)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool was_seen;
+
+	if (!form_key(probe, row, estate, values))
+		return probe->unique->ii_NullsNotDistinct ? KEY_MAY_EXIST : KEY_IS_NEW;
+	key_hashes_insert(seen->hashes, hash_key(probe, values), &was_seen);
+	if (was_seen)
+		return KEY_REPEATS;
+	return !is_above_highest(probe, values[0]) && index_has_key(probe, values, estate) ?
+			   KEY_MAY_EXIST :
+			   KEY_IS_NEW;
+}
+
+/*
+ * The set holds the unique keys that rows have claimed, and the parents found.
+ * So an earlier row can be the parent of a later one.
+ */
 bool
 key_probe_fails(KeyProbe *probe, TupleTableSlot *row, EState *estate, KeySet *seen)
 {
@@ -303,14 +361,12 @@ key_probe_fails(KeyProbe *probe, TupleTableSlot *row, EState *estate, KeySet *se
 	uint32 hash;
 	bool was_seen;
 
+	if (probe->unique != NULL)
+		return key_probe_forecast(probe, row, estate, seen) != KEY_IS_NEW;
 	if (!form_key(probe, row, estate, values))
 		return false;
 	hash = hash_key(probe, values);
 	key_hashes_insert(seen->hashes, hash, &was_seen);
-
-	if (probe->unique != NULL)
-		return was_seen ||
-			   (!is_above_highest(probe, values[0]) && index_has_key(probe, values, estate));
 	if (was_seen || index_has_key(probe, values, estate))
 		return false;
 	key_hashes_delete(seen->hashes, hash);

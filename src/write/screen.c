@@ -77,7 +77,8 @@ rehearse(PlanState *node)
 			leaf = hash_search(leaves, &target, HASH_ENTER, &found);
 		if (!found)
 		{
-			leaf->probes = key_probe_begin_all(target, node->state);
+			leaf->probes = key_probe_begin_all(target, node->state,
+											   insert_row_on_conflict(insert) != ONCONFLICT_NONE);
 			all_probes = list_concat(all_probes, leaf->probes);
 		}
 		if (row_is_suspect(screen, insert, leaf, row) && screen->range.current >= 0)
@@ -99,7 +100,10 @@ static void
 take_over(QueryDesc *query, void *screen)
 {
 	running = screen;
-	ExecSetExecProcNode(query->planstate, insert_row_node(query) != NULL ? rehearse : do_nothing);
+	ExecSetExecProcNode(query->planstate,
+						insert_row_node(query) != NULL && insert_row_reads_items(query) ?
+							rehearse :
+							do_nothing);
 }
 
 static void

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "value/json.h"
+#include "write/sql_writer.h"
 #include "write/table_writer.h"
 #include "write/writer.h"
 
@@ -15,6 +16,7 @@ static const struct
 	const char *const *options;
 } kinds[] = {
 	{"table", table_writer_create, table_writer_options},
+	{"sql", sql_writer_create, sql_writer_options},
 };
 
 Writer *

@@ -7,15 +7,17 @@
 
 #include "nodes/bitmapset.h"
 
-#include "exec/bindings.h"
-#include "exec/chunk.h"
+#include "exec/statement.h"
 
 typedef struct Writer Writer;
 
-/* All of these but restore() run in a transaction. */
+/*
+ * All of these but restore() run in a transaction.  A writer with no state leaves
+ * out restore(), rows_lost() and save().
+ */
 struct Writer
 {
-	/* The columns that it takes, as a list of Column; NIL if it takes any */
+	/* The columns that it takes, as a list of Column.  NULL if it takes any. */
 	List *(*columns)(Writer *writer);
 
 	/*
@@ -34,20 +36,31 @@ struct Writer
 	 */
 	void (*set_shape)(Writer *writer, TupleDesc desc, Bitmapset *untyped);
 
+	/* The Statements that it runs, once it has a shape */
+	List *(*statements)(Writer *writer);
+
 	/* Returns the number of items written; the rest count as filtered. */
 	int64 (*write)(Writer *writer, ItemRange *range);
 
 	/*
 	 * Sets suspects[i] for items that write() would probably fail on, and leaves
-	 * no trace.  Being wrong either way costs only time.
+	 * no trace.  Being wrong either way costs only time.  May be NULL.
 	 */
 	void (*screen)(Writer *writer, ItemRange *range, bool *suspects);
 
 	/* Returns its state for the checkpoint of a chunk that has written items. */
 	Jsonb *(*save)(Writer *writer);
 
-	/* Set by columns(): an item may need a later one to be written with it. */
-	bool refers_to_itself;
+	/* Set by set_shape(): the names of its targets' foreign keys to themselves */
+	List *self_references;
+
+	/*
+	 * For a writer whose items are keys, of which it changes only some.  If the
+	 * engine sets a budget, it stops at so many changes and has the chunk redone.
+	 */
+	bool changes_some;
+	int64 change_budget;
+	bool is_over_budget;
 };
 
 /* Checks the options, but looks nothing up.  Allocates in the current context. */

@@ -6,7 +6,8 @@
 #	target	the least that the peer's time over ours may be
 #	setup	SQL that is run, untimed, in an empty schema before each side
 #	ours	the timed SQL, and
-#	peer	the peer's; both must leave the same rows in the table "target"
+#	peer	the peer's, or a list of which the fastest counts; all must leave the same rows in
+#			the table "target"
 #	input	the kind of file, from Input.pm, that :'input' names; :'clean' has no faults
 #	rows	a cap on the file's rows, for work that is slow by nature
 #	repeat	how often the timed SQL is run in a round
@@ -51,6 +52,62 @@ my %csv = (
 	memory => 64);
 my %skipping = (%csv, against => 'COPY of the clean file', ours => load('skip_limit => -1'));
 
+sub filled
+{
+	my ($table, $key) = @_;
+
+	return "CREATE TABLE $table ($Input::columns);" . copy_into($table)
+	  . ($key ? "ALTER TABLE $table ADD PRIMARY KEY (id);" : '') . "VACUUM ANALYZE $table;";
+}
+
+sub transforming
+{
+	my ($target) = @_;
+
+	return (
+		against => 'INSERT ... SELECT',
+		setup => filled('source', 1) . $target,
+		ours => "CALL batch.load('target', batch.table_reader('source'), if_complete => 'rerun',"
+		  . " processor => '$transform FROM items');",
+		peer => "INSERT INTO target $transform FROM source;",
+		input => 'clean',
+		memory => 64);
+}
+
+# The command has %s for a further condition.  The loop is what a user would write by hand.
+sub in_chunks
+{
+	my ($table, $command, $setup) = @_;
+	my $whole = sprintf $command, 'true';
+	my $ranged = sprintf $command, 'id > done AND id <= next';
+
+	return (
+		against => 'one statement, or a loop',
+		target => 0.95,
+		setup => filled($table, 1) . ($setup // ''),
+		ours => "CALL batch.in_chunks('$whole', if_complete => 'rerun');",
+		peer => [ "$whole;", <<~"SQL" ],
+			DO \$\$
+			DECLARE
+				done bigint := 0;
+				next bigint;
+			BEGIN
+				LOOP
+					SELECT max(id) INTO next
+					FROM (SELECT id FROM $table WHERE id > done ORDER BY id LIMIT 10000) keys;
+					EXIT WHEN next IS NULL;
+					$ranged;
+					COMMIT;
+					done := next;
+				END LOOP;
+			END \$\$;
+			SQL
+		input => 'clean',
+		memory => 64);
+}
+
+my $assignments = join ', ', map { "$_ = excluded.$_" } grep { $_ ne 'id' } Input::column_names();
+
 our @all = (
 	{ %csv, name => 'plain', work => 'CSV, no index', target => 3, setup => $plain },
 	{ %csv, name => 'keyed', work => 'CSV, primary key', target => 2 },
@@ -77,6 +134,37 @@ our @all = (
 		work => '1% duplicate keys',
 		target => 1.3,
 		input => 'duplicates',
+	},
+	{
+		%csv,
+		name => 'upsert',
+		work => 'CSV upsert, half new',
+		against => 'COPY, ON CONFLICT',
+		target => 1.3,
+		setup => filled('target', 1) . 'DELETE FROM target WHERE id % 2 = 0; VACUUM FULL target;'
+		  . 'VACUUM ANALYZE target;' . $staging,
+		ours => load("on_conflict => 'update'"),
+		peer => copy_into('staging')
+		  . "INSERT INTO target TABLE staging ON CONFLICT (id) DO UPDATE SET $assignments;",
+	},
+	{ transforming($keyed), name => 'table_keyed', work => 'table, primary key', target => 1.5 },
+	{ transforming($plain), name => 'table_plain', work => 'table, no index', target => 1.6 },
+	{
+		in_chunks('target', 'UPDATE target SET amount = amount * quantity WHERE %s'),
+		name => 'update',
+		work => 'in_chunks UPDATE',
+	},
+	{
+		in_chunks('target', 'DELETE FROM target WHERE quantity > 10 AND %s'),
+		name => 'delete',
+		work => 'in_chunks DELETE',
+	},
+	{
+		in_chunks('source',
+			'WITH moved AS (DELETE FROM source WHERE quantity > 10 AND %s RETURNING *) '
+			  . 'INSERT INTO target TABLE moved', $keyed),
+		name => 'move',
+		work => 'in_chunks move',
 	},
 	{
 		name => 'chunk',

@@ -23,6 +23,11 @@ my @notes = ('', '', '', '""', 'urgent');
 # A fault spoils one line.  It is given the keys of the sound lines so far, packed.
 my %faults = (unparsable => \&spoil_value, duplicates => \&repeat_key);
 
+sub column_names
+{
+	return $columns =~ /(?:^|, )([a-z_]+) /g;
+}
+
 sub pick
 {
 	my ($list) = @_;
@@ -67,7 +72,7 @@ sub write_clean
 {
 	my ($file, $rows) = @_;
 
-	print $file join(',', $columns =~ /(?:^|, )([a-z_]+) /g), "\n";
+	print $file join(',', column_names()), "\n";
 	print $file clean_line($_) for 1 .. $rows;
 	return [];
 }

@@ -128,17 +128,18 @@ sub checksum
 # Times one side.  Returns the seconds for one repetition, and a summary of the rows.
 sub take_turn
 {
-	my ($session, $case, $side, $lost) = @_;
+	my ($session, $case, $sql, $lost) = @_;
+	my $is_ours = $sql eq $case->{ours};
 	my $repeat = $case->{repeat} // 1;
 
 	prepare($session, $case);
 
 	my $start = clock_gettime(CLOCK_MONOTONIC);
-	$session->query($case->{$side}) for 1 .. $repeat;
+	$session->query($sql) for 1 .. $repeat;
 	my $seconds = (clock_gettime(CLOCK_MONOTONIC) - $start) / $repeat;
 
-	check_history($session, $case, scalar @$lost) if $side eq 'ours';
-	my $sum = $case->{input} ? checksum($session, $side eq 'peer' ? $lost : []) : '';
+	check_history($session, $case, scalar @$lost) if $is_ours;
+	my $sum = $case->{input} ? checksum($session, $is_ours ? [] : $lost) : '';
 	drop_tables($session);
 	return ($seconds, $sum);
 }
@@ -147,22 +148,24 @@ sub measure_speed
 {
 	my ($session, $case) = @_;
 	my $lost = choose_input($session, $case, $rows);
-	my (%times, %sum);
+	my @sides = ($case->{ours}, ref $case->{peer} ? @{ $case->{peer} } : $case->{peer});
+	my (@times, @sums);
 
 	foreach my $round (1 .. $rounds)
 	{
-		foreach my $side ($round % 2 ? qw(ours peer) : qw(peer ours))
+		foreach my $side ($round % 2 ? keys @sides : reverse keys @sides)
 		{
-			(my $seconds, $sum{$side}) = take_turn($session, $case, $side, $lost);
-			push @{ $times{$side} }, $seconds * 1000;
+			(my $seconds, $sums[$side]) = take_turn($session, $case, $sides[$side], $lost);
+			push @{ $times[$side] }, $seconds * 1000;
 		}
-		die "$case->{name}: our count and checksum are $sum{ours}, the peer's $sum{peer}\n"
-		  if $sum{ours} ne $sum{peer};
-		printf "%s, round %d: batch %.1f ms, peer %.1f ms\n",
-		  $case->{name}, $round, $times{ours}[-1], $times{peer}[-1];
+		die "$case->{name}: the counts and checksums, ours first, are @sums\n"
+		  if grep { $_ ne $sums[0] } @sums;
+		printf "%s, round %d: %s ms, ours first\n", $case->{name}, $round,
+		  join ', ', map { sprintf '%.1f', $_->[-1] } @times;
 	}
 
-	my ($ours, $peer) = map { median(@$_) } @times{qw(ours peer)};
+	my ($ours, @peers) = map { median(@$_) } @times;
+	my $peer = min(@peers);
 
 	push @speed_report,
 	  sprintf "%-11s %-24s %-24s %9.1f %9.1f %6.2fx %6.2fx  %s\n",

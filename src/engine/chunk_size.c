@@ -1,0 +1,110 @@
+/*
+ * chunk_size.c
+ *	  Sizes chunks to commit about four times a second, in bounded memory.
+ *
+ * An adaptive chunk starts small, in case items are slow.
+ */
+#include "postgres.h"
+
+#include "datatype/timestamp.h"
+
+#include "engine/chunk_size.h"
+#include "value/json.h"
+
+#define FIRST_RECORDS 128
+#define GROWTH 8
+#define TARGET_USECS 250000
+#define TARGET_BYTES ((Size) 12 * 1024 * 1024)
+
+/* Narrow items take more memory beside their values than in them. */
+#define MAX_ADAPTIVE_RECORDS 200000
+
+/* A chunk is rolled back once it has changed this many times the rows that it should. */
+#define BUDGET_MARGIN 4
+
+static int
+bounded(const ChunkSize *size, double records)
+{
+	return (int) Max(1, Min(records, size->fixed > 0 ? Min(size->fixed, CHUNK_MAX_RECORDS) :
+													   MAX_ADAPTIVE_RECORDS));
+}
+
+ChunkSize
+chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_second)
+{
+	ChunkSize size = {
+		.fixed = (int) json_get_number(definition, "chunk_size", 0, 1, PG_INT32_MAX),
+		.most_rows = rows_per_second * TARGET_USECS / USECS_PER_SEC,
+		.change_budget = (int64) 2 * FIRST_RECORDS,
+	};
+
+	/* With no limit, the first chunk should show whether every item fails. */
+	double first = policy->skip_limit == NO_SKIP_LIMIT ? CHUNK_MAX_FAULTS : FIRST_RECORDS;
+
+	size.next = bounded(&size, size.fixed > 0	  ? size.fixed :
+							   size.most_rows > 0 ? Min(first, size.most_rows) :
+													first);
+	size.change_budget = Max(size.change_budget, size.next);
+	return size;
+}
+
+ChunkLimits
+chunk_size_limits(const ChunkSize *size)
+{
+	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : TARGET_BYTES};
+}
+
+/* Returns 0 for none: a smaller chunk could not change fewer rows. */
+int64
+chunk_size_change_budget(const ChunkSize *size)
+{
+	int64 budget = size->change_budget;
+
+	if (size->most_rows > 0)
+		budget = Min(budget, (int64) Max(size->most_rows, 1) * BUDGET_MARGIN);
+	return size->fixed == 0 && size->next > budget ? budget : 0;
+}
+
+void
+chunk_size_exceeded_budget(ChunkSize *size)
+{
+	size->next = bounded(size, (double) chunk_size_change_budget(size) / BUDGET_MARGIN);
+}
+
+/* The chunk that changed the most rows is the best guide to what a row costs. */
+static void
+adapt_budget(ChunkSize *size, const ChunkMeasure *chunk, double scale)
+{
+	if (chunk->rows < size->most_changed && scale >= 1)
+		return;
+	size->most_changed = chunk->rows;
+	size->change_budget =
+		(int64) Max(2 * FIRST_RECORDS,
+					(double) chunk->rows * Min(2 * GROWTH, scale * BUDGET_MARGIN));
+}
+
+void
+chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
+{
+	double count = chunk->settled;
+	double scale = (double) TARGET_USECS / (double) Max(chunk->usecs, 1);
+	double next = size->next;
+
+	if (chunk->settled == 0)
+		return;
+	adapt_budget(size, chunk, scale);
+
+	/* What is read past the point where a chunk must end is read in vain. */
+	if (chunk->settled < chunk->records)
+		next = count * 1.5 + 1;
+	else if (chunk->settled >= size->next)
+		next *= chunk->has_faults ? 2 : GROWTH;
+
+	if (size->fixed == 0 && (chunk->settled >= size->next || scale < 1))
+		next = Min(next, count * scale);
+	if (size->fixed == 0 && chunk->processed_bytes > 0)
+		next = Min(next, count * TARGET_BYTES / (double) chunk->processed_bytes);
+	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
+		next = Min(next, count * size->most_rows / (double) chunk->rows);
+	size->next = bounded(size, next);
+}

@@ -1,0 +1,126 @@
+/*
+ * throttle.c
+ *	  Judges the throttles, and sleeps while one of them holds.
+ *
+ * That is outside any transaction, so a paused step holds no lock and no snapshot.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "engine/attempt.h"
+#include "engine/throttle.h"
+#include "engine/tolerate.h"
+#include "exec/statement.h"
+#include "ipc/replay_lag.h"
+#include "value/json.h"
+#include "value/time_window.h"
+
+/* A user's condition may be costly, and is asked less often. */
+#define POLL_MS 100
+#define CONDITION_POLL_MS 1000
+
+typedef enum Pause
+{
+	PAUSE_NONE,
+	PAUSE_WINDOW,
+	PAUSE_LAG,
+	PAUSE_CONDITION,
+} Pause;
+
+static const char *const pause_reasons[] = {
+	[PAUSE_WINDOW] = "the time is outside run_between",
+	[PAUSE_LAG] = "a standby is further behind than max_replication_lag",
+	[PAUSE_CONDITION] = "pause_when is true",
+};
+
+struct Throttle
+{
+	double rows_per_second; /* or 0 */
+	TimestampTz due;		/* of the next chunk, at that rate */
+	TimeWindow *window;
+	ReplayLag *lag;
+	Statement *condition;
+	bool condition_holds;
+	bool was_reported[lengthof(pause_reasons)];
+};
+
+Throttle *
+throttle_create(Jsonb *definition, const Bindings *bindings)
+{
+	Throttle *throttle = palloc0(sizeof(Throttle));
+	char *window = json_get_text(definition, "run_between");
+	char *condition = json_get_text(definition, "pause_when");
+	int64 lag = json_get_usecs(definition, "max_replication_lag", 0, "1 ms", "1 day");
+
+	throttle->rows_per_second = json_get_number(definition, "max_rows_per_second", 0, 0.001, 1e12);
+	if (window != NULL)
+		throttle->window = time_window_parse(window, "run_between");
+	if (lag > 0)
+		throttle->lag = replay_lag_create(lag);
+	if (condition != NULL)
+		throttle->condition = statement_parse_clause(CLAUSE_WHERE, condition, "pause_when", NULL,
+													 bindings);
+	return throttle;
+}
+
+void
+throttle_check(Throttle *throttle, bool follows_tasklet)
+{
+	if (throttle->condition != NULL)
+		tolerate_statement(throttle->condition, follows_tasklet);
+}
+
+double
+throttle_rate(const Throttle *throttle)
+{
+	return throttle->rows_per_second;
+}
+
+/* For a chunk that has committed.  Time lost in a pause is not made up for. */
+void
+throttle_count(Throttle *throttle, TimestampTz start, int64 rows)
+{
+	if (throttle->rows_per_second > 0)
+		throttle->due = start + (int64) ((double) rows * USECS_PER_SEC / throttle->rows_per_second);
+}
+
+static void
+evaluate_condition(void *argument)
+{
+	Throttle *throttle = argument;
+
+	throttle->condition_holds = statement_run(throttle->condition, &(StatementCall){0}) > 0;
+}
+
+static Pause
+judge(Throttle *throttle, ErrorData **error)
+{
+	if (throttle->window != NULL && !time_window_is_open(throttle->window))
+		return PAUSE_WINDOW;
+	if (throttle->lag != NULL && replay_lag_is_exceeded(throttle->lag))
+		return PAUSE_LAG;
+	if (throttle->condition == NULL)
+		return PAUSE_NONE;
+	*error = attempt_run(evaluate_condition, throttle);
+	return *error == NULL && throttle->condition_holds ? PAUSE_CONDITION : PAUSE_NONE;
+}
+
+/* Returns once a chunk may start or a stop is requested; or with the error of pause_when. */
+ErrorData *
+throttle_wait(Throttle *throttle, const char *step)
+{
+	ErrorData *error = NULL;
+	Pause pause;
+
+	if (throttle->rows_per_second > 0)
+		attempt_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), throttle->due));
+	while (!attempt_stop_requested() && (pause = judge(throttle, &error)) != PAUSE_NONE)
+	{
+		if (!throttle->was_reported[pause])
+			ereport(NOTICE, errmsg("step \"%s\" pauses while %s", step, pause_reasons[pause]));
+		throttle->was_reported[pause] = true;
+		attempt_sleep(pause == PAUSE_CONDITION ? CONDITION_POLL_MS : POLL_MS);
+	}
+	return error;
+}

@@ -1,0 +1,22 @@
+/*
+ * throttle.h
+ *	  What holds a step back between its chunks.
+ */
+#ifndef BATCH_THROTTLE_H
+#define BATCH_THROTTLE_H
+
+#include "datatype/timestamp.h"
+
+#include "exec/bindings.h"
+
+typedef struct Throttle Throttle;
+
+/* Checks the options' syntax.  Lives as long as the current memory context. */
+extern Throttle *throttle_create(Jsonb *definition, const Bindings *bindings);
+extern void throttle_check(Throttle *throttle, bool follows_tasklet);
+
+extern double throttle_rate(const Throttle *throttle);
+extern void throttle_count(Throttle *throttle, TimestampTz start, int64 rows);
+extern ErrorData *throttle_wait(Throttle *throttle, const char *step);
+
+#endif

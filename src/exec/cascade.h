@@ -1,0 +1,12 @@
+/*
+ * cascade.h
+ *	  Where the actions of foreign keys lead.
+ */
+#ifndef BATCH_CASCADE_H
+#define BATCH_CASCADE_H
+
+#include "exec/table_use.h"
+
+extern char *cascade_back_to(const TableUse *change);
+
+#endif

@@ -1,0 +1,20 @@
+/*
+ * table_index.h
+ *	  The indexes that hold all of a table's rows in order.
+ */
+#ifndef BATCH_TABLE_INDEX_H
+#define BATCH_TABLE_INDEX_H
+
+#include "nodes/pg_list.h"
+
+typedef struct TableIndex
+{
+	List *columns; /* their names, up to the first expression */
+	bool is_primary;
+	bool is_unique;
+	bool is_not_null;
+} TableIndex;
+
+extern List *table_index_list(Oid table);
+
+#endif

@@ -1,0 +1,362 @@
+/*
+ * keyset.c
+ *	  Takes the rows after the last key that is done, up to the highest at the start.
+ *
+ * A chunk's range is narrowed up to twice before its rows are read.  With a filter
+ * it ends at a horizon, some number of keys ahead, so that a chunk takes no longer
+ * where few rows match.  With locks it ends at the last row that is wanted, as
+ * found without them: LIMIT ... FOR UPDATE can return a row whose key has moved,
+ * and a checkpoint taken from that would jump over others.
+ */
+#include "postgres.h"
+
+#include "tcop/tcopprot.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "exec/own_writes.h"
+#include "exec/subxact.h"
+#include "exec/table_use.h"
+#include "read/key_guard.h"
+#include "read/keyset.h"
+#include "value/json.h"
+
+/* The horizon moves by as many keys as can be filtered in about this time. */
+#define HORIZON_USECS 100000
+#define FIRST_HORIZON_KEYS 8192
+#define HORIZON_GROWTH 8
+
+typedef struct Position
+{
+	KeyValue after; /* none at the start */
+	KeyValue highest;
+	KeyValue horizon;
+} Position;
+
+typedef struct Keyset
+{
+	Reader base;
+	RowSource *source;
+	Key *key;
+	char *key_description;
+	RowCollector *collector;
+	KeyGuard *guard;
+	MemoryContext context;
+
+	RangeStatement *highest_key;
+	RangeStatement *all_keys;
+	RangeStatement *matching_keys;
+	RangeStatement *rows;
+
+	int64 horizon_keys;
+	int64 horizon_usecs; /* spent on reading since it was set */
+
+	/* Of the current chunk, in its memory until it commits */
+	Position position;
+	KeyValue end;
+
+	Position committed;
+	MemoryContext committed_context;
+} Keyset;
+
+typedef struct LastKey
+{
+	const Key *key;
+	Items items;
+} LastKey;
+
+static bool
+keep_last_key(TupleTableSlot *row, void *argument)
+{
+	Items *items = &((LastKey *) argument)->items;
+
+	slot_getallattrs(row);
+	arena_reset(&items->arena);
+	for (int i = 0; i < items->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(items->desc, i);
+
+		items->nulls[i] = row->tts_isnull[i];
+		items->values[i] = column->attbyval || items->nulls[i] ?
+							   row->tts_values[i] :
+							   arena_copy_datum(&items->arena, row->tts_values[i], column->attlen);
+	}
+	return true;
+}
+
+static void
+require_same_key(QueryDesc *query, void *argument)
+{
+	if (!columns_have_same_types(((LastKey *) argument)->key->desc, query->tupDesc))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the type of the key has changed while the step was running"));
+}
+
+/* Returns the last of so many keys that the statement gives, or none if it has fewer. */
+static KeyValue
+find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+{
+	LastKey last = {keyset->key};
+
+	items_init(&last.items);
+	items_reset(&last.items, keyset->key->desc);
+	items_grow(&last.items);
+	if (key_range_run(keys, range, count,
+					  &(StatementCall){NULL, require_same_key, keep_last_key, &last}) < count)
+		return (KeyValue){0};
+	return key_of_item(&last.items, 0);
+}
+
+static KeyValue
+narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+{
+	KeyValue end = find_key(keyset, keys, range, count);
+
+	return key_is_given(end) ? end : range.upper;
+}
+
+static KeyValue
+find_horizon(Keyset *keyset, KeyRange range, int64 least)
+{
+	double keys = (double) keyset->horizon_keys;
+
+	if (keyset->horizon_usecs > 0)
+		keys *= Min(HORIZON_GROWTH, (double) HORIZON_USECS / (double) keyset->horizon_usecs);
+	keyset->horizon_keys = Max((int64) Min(keys, PG_INT32_MAX), least);
+	keyset->horizon_usecs = 0;
+	return narrow(keyset, keyset->all_keys, range, keyset->horizon_keys);
+}
+
+static void
+read_range(Keyset *keyset, ChunkLimits limits)
+{
+	Position *position = &keyset->position;
+	RowCollector *collector = keyset->collector;
+	KeyRange range = {position->after, position->highest};
+	bool is_locked = row_source_is_locked(keyset->source);
+	int64 wanted = is_locked ? ALL_ROWS : limits.records;
+	int64 count;
+
+	if (keyset->source->filter != keyset->source->key_filter)
+	{
+		if (!key_is_given(position->horizon))
+			position->horizon = find_horizon(keyset, range, limits.records);
+		range.upper = position->horizon;
+	}
+	if (is_locked)
+		range.upper = narrow(keyset, keyset->matching_keys, range, limits.records);
+	count = key_range_run(keyset->rows, range, wanted,
+						  &(StatementCall){NULL, row_collector_on_plan, row_collector_on_row,
+										   collector});
+	keyset->end = collector->is_full || count >= wanted ?
+					  key_of_item(&collector->keys, collector->keys.count - 1) :
+					  range.upper;
+}
+
+static void
+read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
+{
+	Keyset *keyset = (Keyset *) base;
+	Position *position = &keyset->position;
+	TimestampTz start = GetCurrentTimestamp();
+
+	if (keyset->source->origin != NULL)
+		table_ref_lock(keyset->source->origin);
+	row_collector_begin(keyset->collector, chunk, limits);
+	*position = keyset->committed;
+	if (!key_is_given(position->highest))
+		position->highest = find_key(keyset, keyset->highest_key, (KeyRange){0}, 1);
+
+	chunk->ends_input = true;
+	keyset->end = position->after;
+	if (!key_is_given(position->highest))
+		return;
+	read_range(keyset, limits);
+	chunk->ends_input = key_equal(keyset->key, keyset->end, position->highest);
+	keyset->horizon_usecs += GetCurrentTimestamp() - start;
+}
+
+static RangeStatement *
+prepare(Keyset *keyset, const char *text)
+{
+	return key_range_prepare(statement_parse_own(text, keyset->source->bindings), keyset->key,
+							 keyset->source->alias);
+}
+
+static RangeStatement *
+prepare_keys(Keyset *keyset, const char *filter, const char *direction)
+{
+	const RowSource *source = keyset->source;
+
+	return prepare(keyset,
+				   psprintf("%s ORDER BY %s LIMIT $1", row_source_select_keys(source, filter),
+							row_source_names(source->key, source->alias, direction)));
+}
+
+/* A function or a trigger may write to the source, which no look at the SQL had shown. */
+static void
+lock_what_was_written(Keyset *keyset)
+{
+	RowSource *source = keyset->source;
+	bool needs_more = false;
+	ListCell *item;
+	ListCell *cell;
+
+	foreach(item, source->lock == LOCK_IF_WRITTEN ? source->lockables : NIL)
+	{
+		Lockable *lockable = lfirst(item);
+
+		foreach(cell, lockable->is_locked ? NIL : lockable->uses)
+		{
+			OwnWrites writes = own_writes_to(((TableUse *) lfirst(cell))->table);
+
+			lockable->is_locked |= writes.updated + writes.deleted > 0;
+			needs_more |= lockable->is_locked;
+		}
+	}
+	if (needs_more)
+	{
+		MemoryContext caller;
+
+		keyset_require_lockable(source);
+		caller = MemoryContextSwitchTo(keyset->context);
+		keyset->rows = prepare(keyset, row_source_select_chunk(source));
+		MemoryContextSwitchTo(caller);
+		chunk_redo();
+	}
+}
+
+static Jsonb *
+save_keyset(Reader *base, Chunk *chunk, int count)
+{
+	Keyset *keyset = (Keyset *) base;
+	Position *position = &keyset->position;
+	JsonbParseState *state = reader_begin_state(keyset->source->name);
+
+	if (count < chunk->items.count)
+		keyset->end = key_of_item(&keyset->collector->keys, count - 1);
+	if (!key_is_given(keyset->end))
+		return NULL;
+	lock_what_was_written(keyset);
+	if (keyset->guard != NULL)
+		key_guard_check(keyset->guard, (KeyRange){position->after, keyset->end}, position->highest);
+
+	position->after = keyset->end;
+	if (key_is_given(position->horizon) &&
+		key_equal(keyset->key, position->after, position->horizon))
+		position->horizon = (KeyValue){0};
+
+	json_add_text(state, "key", keyset->key_description);
+	key_add_to_json(state, "after", keyset->key, position->after);
+	key_add_to_json(state, "highest", keyset->key, position->highest);
+	if (keyset->source->origin != NULL)
+		json_add_jsonb(state, "table", table_ref_state(keyset->source->origin));
+	return json_end(state);
+}
+
+static void
+commit_position(Keyset *keyset, Position position)
+{
+	MemoryContext old = keyset->committed_context;
+	MemoryContext caller;
+
+	keyset->committed_context = AllocSetContextCreate(keyset->context, "batch position",
+													  ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(keyset->committed_context);
+	keyset->committed = (Position){key_copy(keyset->key, position.after),
+								   key_copy(keyset->key, position.highest),
+								   key_copy(keyset->key, position.horizon)};
+	MemoryContextSwitchTo(caller);
+	if (old != NULL)
+		MemoryContextDelete(old);
+}
+
+static void
+end_keyset_chunk(Reader *base, bool committed)
+{
+	Keyset *keyset = (Keyset *) base;
+	TableRef *origin = keyset->source->origin;
+
+	if (!committed)
+		return;
+	commit_position(keyset, keyset->position);
+	if (origin != NULL)
+		table_ref_remember(origin);
+}
+
+static void
+restore(Keyset *keyset, Jsonb *state)
+{
+	TableRef *origin = keyset->source->origin;
+
+	if (strcmp(json_require_text(state, "key"), keyset->key_description) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the step with another key"),
+				errdetail("It has read in the order of (%s), but its key is now (%s).",
+						  json_require_text(state, "key"), keyset->key_description));
+	if (origin != NULL && json_get(state, "table") != NULL)
+		table_ref_restore(origin, json_require_object(state, "table"));
+	commit_position(keyset, (Position){key_from_json(state, "after", keyset->key),
+									   key_from_json(state, "highest", keyset->key)});
+}
+
+static void
+open_keyset(Reader *base, const ReaderStep *step)
+{
+	Keyset *keyset = (Keyset *) base;
+	RowSource *source = keyset->source;
+
+	keyset->key = key_create(source->has_keyset ? source->key : NIL);
+	keyset->key_description = columns_describe(keyset->key->desc);
+	if (step->state != NULL)
+		restore(keyset, step->state);
+
+	keyset->collector = row_source_collector(source, keyset->key);
+	keyset->guard = key_guard_create(source);
+	keyset->highest_key = prepare_keys(keyset, NULL, " DESC");
+	keyset->all_keys = prepare_keys(keyset, source->key_filter, "");
+	keyset->matching_keys = prepare_keys(keyset, source->filter, "");
+	keyset->rows = prepare(keyset, row_source_select_chunk(source));
+}
+
+static void
+plan_locking(void *argument)
+{
+	const RowSource *source = argument;
+	Statement *select =
+		statement_variant(statement_parse_own(row_source_select_chunk(source), source->bindings),
+						  key_range_no_condition(), list_make1_oid(INT8OID));
+
+	(void) pg_plan_queries(pg_rewrite_query(statement_analyze(select)), "", 0, NULL);
+}
+
+/* Some refusals come only from the planner. */
+void
+keyset_require_lockable(const RowSource *source)
+{
+	ErrorData *error = subxact_try(plan_locking, unconstify(RowSource *, source), SUBXACT_DISCARD);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+		ReThrowError(error);
+	if (error != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot lock the reader's rows"),
+				errdetail_internal("%s.", error->message),
+				errhint("A step that writes to its source locks what it reads, so that no other "
+						"change is lost.  If it need not, pass lock => false."));
+}
+
+Reader *
+keyset_create(RowSource *source)
+{
+	Keyset *keyset = palloc0(sizeof(Keyset));
+
+	keyset->base = (Reader){NULL, open_keyset, read_keyset, save_keyset, end_keyset_chunk};
+	keyset->source = source;
+	keyset->context = CurrentMemoryContext;
+	keyset->horizon_keys = FIRST_HORIZON_KEYS;
+	return &keyset->base;
+}

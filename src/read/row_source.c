@@ -1,0 +1,194 @@
+/*
+ * row_source.c
+ *	  Writes the SELECTs that read a table or a query.
+ *
+ * The user's parts have each been parsed alone, so they stay in their places; a
+ * line end after each closes any comment.  $0 and $1 are key_range.c's.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "read/row_source.h"
+#include "value/json.h"
+
+LockOption
+row_source_lock_option(Jsonb *options)
+{
+	if (json_get(options, "lock") == NULL)
+		return LOCK_IF_WRITTEN;
+	return json_get_bool(options, "lock", false) ? LOCK_ALWAYS : LOCK_NEVER;
+}
+
+/* Returns the named ones among the columns. */
+List *
+row_source_find_columns(List *columns, List *names, const char *option)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		Column *column = columns_find(columns, lfirst(cell));
+
+		if (column == NULL)
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("column \"%s\" named in %s does not exist", (char *) lfirst(cell), option),
+					errhint("The columns are: %s.", row_source_names(columns, NULL, "")));
+		found = list_append_unique_ptr(found, column);
+	}
+	return found;
+}
+
+/* Processors and writers take the items' columns by name. */
+void
+row_source_require_names(List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		Column *column = lfirst(cell);
+
+		if (columns_find(columns, column->name) != column)
+			ereport(ERROR,
+					errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("the reader gives more than one column named \"%s\"", column->name),
+					errhint("Give each its own name with AS."));
+	}
+}
+
+/* Lists the columns, each perhaps qualified, and followed by the suffix. */
+char *
+row_source_names(List *columns, const char *alias, const char *suffix)
+{
+	StringInfo names = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, columns)
+		appendStringInfo(names, "%s%s%s", names->len > 0 ? ", " : "",
+						 quote_qualified_identifier(alias, ((Column *) lfirst(cell))->name),
+						 suffix);
+	return names->data;
+}
+
+/* It does not stop foreign keys from being checked, as FOR UPDATE would. */
+static char *
+locking_clause(const RowSource *source)
+{
+	StringInfo clause = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, source->lockables)
+	{
+		Lockable *lockable = lfirst(cell);
+
+		if (lockable->is_locked)
+			appendStringInfo(clause, "%s %s", clause->len > 0 ? "," : " FOR NO KEY UPDATE OF",
+							 quote_identifier(lockable->alias));
+	}
+	return clause->data;
+}
+
+bool
+row_source_is_locked(const RowSource *source)
+{
+	return locking_clause(source)[0] != '\0';
+}
+
+static char *
+select_where(const RowSource *source, const char *list, const char *range, const char *filter,
+			 const char *lock)
+{
+	const char *alias = quote_identifier(source->alias);
+
+	if (source->query != NULL)
+		return psprintf("SELECT %s FROM (%s\n%s) %s WHERE %s", list, source->query, lock, alias,
+						range);
+	return psprintf("SELECT %s FROM %s %s WHERE %s AND (%s\n)%s", list, source->table, alias, range,
+					filter != NULL ? filter : "true", lock);
+}
+
+/* Without its ORDER BY */
+char *
+row_source_select_keys(const RowSource *source, const char *filter)
+{
+	return select_where(source, row_source_names(source->key, source->alias, ""), "$0", filter, "");
+}
+
+/* A select list need not have the columns that the rows are sorted by, so they are added. */
+static List *
+hidden_columns(const RowSource *source)
+{
+	return source->select_list != NULL ? list_concat_copy(source->key, source->order) : NIL;
+}
+
+static char *
+select_rows(const RowSource *source, const char *range, const char *lock)
+{
+	StringInfo list = makeStringInfo();
+	ListCell *cell;
+
+	appendStringInfo(list, "%s\n",
+					 source->is_only_key ? row_source_names(source->key, source->alias, "") :
+					 source->select_list != NULL ? source->select_list :
+												   "*");
+	foreach(cell, hidden_columns(source))
+		appendStringInfo(list, ", %s AS \"sort key %d\"",
+						 quote_qualified_identifier(source->alias, ((Column *) lfirst(cell))->name),
+						 foreach_current_index(cell) + 1);
+	return select_where(source, list->data, range, source->filter, lock);
+}
+
+static char *
+sorted(const RowSource *source, const char *select)
+{
+	StringInfo order = makeStringInfo();
+
+	for (int i = 1; i <= list_length(hidden_columns(source)); i++)
+		appendStringInfo(order, "%s\"sort key %d\"", i > 1 ? ", " : "", i);
+	return psprintf("SELECT * FROM (%s) s ORDER BY %s", select,
+					order->len > 0 ?
+						order->data :
+						row_source_names(list_concat_copy(source->key, source->order), NULL, ""));
+}
+
+/*
+ * Locking may give a newer version of a row, with another key.  So a locked read
+ * takes its whole range, and sorts it afterwards.
+ */
+char *
+row_source_select_chunk(const RowSource *source)
+{
+	char *select = select_rows(source, "$0", locking_clause(source));
+
+	if (row_source_is_locked(source))
+		return sorted(source, select);
+	select = psprintf("%s ORDER BY %s FETCH FIRST $1 ROWS WITH TIES", select,
+					  row_source_names(source->key, source->alias, ""));
+	return source->order != NIL ? sorted(source, select) : select;
+}
+
+/* A query's own order holds, or with groups, holds within them. */
+char *
+row_source_select_all(const RowSource *source)
+{
+	if (source->key == NIL)
+		return source->query != NULL ? pstrdup(source->query) : select_rows(source, "true", "");
+	if (source->query == NULL || source->has_keyset)
+		return sorted(source, select_rows(source, "true", ""));
+	return psprintf("SELECT %s FROM (%s) s ORDER BY %s, \"row number\"",
+					row_source_names(source->columns, NULL, ""),
+					select_where(source, "*, pg_catalog.row_number() OVER () AS \"row number\"",
+								 "true", NULL, ""),
+					row_source_names(source->key, NULL, ""));
+}
+
+RowCollector *
+row_source_collector(const RowSource *source, Key *key)
+{
+	return row_collector_create(source->name, key,
+								source->has_groups ? TIES_OF_GROUPS : TIES_OF_KEYS,
+								list_length(hidden_columns(source)));
+}

@@ -1,0 +1,236 @@
+/*
+ * stored_result.c
+ *	  Runs a query once, stores its rows, and hands them out in chunks.
+ *
+ * A held cursor would do the same, but dies with its session.  The first chunk
+ * only stores the result, in blocks.  Each later one deletes the blocks that it
+ * has used up, so none is left when the step completes.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "catalog/stored_rows.h"
+#include "read/stored_result.h"
+#include "value/json.h"
+#include "value/row_image.h"
+
+#define BLOCK_BYTES (256 * 1024)
+
+typedef struct Place
+{
+	int64 block;
+	int offset;
+} Place;
+
+typedef struct StoredResult
+{
+	Reader base;
+	RowSource *source;
+	int64 run_id;
+	char *select;
+	MemoryContext context;
+	MemoryContext row_context;
+
+	/* Set once the result has been taken */
+	char *columns;
+	RowCodec *codec;
+	RowCollector *collector;
+	int natts;
+
+	StringInfoData images;
+	int64 block; /* that the images are of, or -1 */
+
+	bool is_taken;
+	Place committed;
+	Place saved;
+} StoredResult;
+
+/* Is this a state that save_result() gave? */
+bool
+stored_result_wrote(Jsonb *state)
+{
+	return json_get(state, "select") != NULL;
+}
+
+/* The description is the authority, as the query's own columns may have changed since. */
+static void
+adopt_columns(StoredResult *result, const char *columns)
+{
+	MemoryContext caller = MemoryContextSwitchTo(result->context);
+	const RowSource *source = result->source;
+	TupleDesc desc = columns_to_desc(columns[0] != '\0' ? columns_parse_items(columns) : NIL);
+
+	result->columns = pstrdup(columns);
+	result->natts = desc->natts;
+	result->codec = row_image_codec(desc);
+	result->collector = row_source_collector(source,
+											 source->has_groups ? key_create(source->key) : NULL);
+	row_collector_set_shape(result->collector, desc);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+flush_block(StoredResult *result)
+{
+	stored_rows_add_block(result->run_id, result->block++, &result->images);
+	resetStringInfo(&result->images);
+}
+
+static void
+begin_taking(QueryDesc *query, void *result)
+{
+	adopt_columns(result, columns_describe(query->tupDesc));
+}
+
+static bool
+store_row(TupleTableSlot *row, void *argument)
+{
+	StoredResult *result = argument;
+	MemoryContext caller = MemoryContextSwitchTo(result->row_context);
+
+	slot_getallattrs(row);
+	row_image_append(result->codec, &result->images, row->tts_values, row->tts_isnull);
+	if (result->images.len >= BLOCK_BYTES)
+		flush_block(result);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(result->row_context);
+	return true;
+}
+
+static void
+take_result(StoredResult *result)
+{
+	stored_rows_delete_blocks(result->run_id, 0, PG_INT64_MAX);
+	resetStringInfo(&result->images);
+	result->block = 0;
+	(void) statement_run(statement_parse_own(result->select, result->source->bindings),
+						 &(StatementCall){NULL, begin_taking, store_row, result});
+	if (result->images.len > 0)
+		flush_block(result);
+	result->block = -1;
+}
+
+/* Returns false at the end of the result. */
+static bool
+go_to(StoredResult *result, Place *place)
+{
+	for (;; *place = (Place){place->block + 1})
+	{
+		if (result->block != place->block)
+		{
+			result->block = -1;
+			if (!stored_rows_get_block(result->run_id, place->block, &result->images))
+				return false;
+			result->block = place->block;
+		}
+		result->images.cursor = place->offset;
+		if (place->offset < result->images.len)
+			return true;
+	}
+}
+
+static void
+read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
+{
+	StoredResult *result = (StoredResult *) base;
+	Place place = result->committed;
+	Datum *values;
+	bool *nulls;
+
+	if (!result->is_taken)
+		take_result(result);
+	row_collector_begin(result->collector, chunk, limits);
+	if (!result->is_taken)
+		return;
+
+	values = palloc(sizeof(Datum) * result->natts);
+	nulls = palloc(result->natts);
+	MemoryContextSwitchTo(result->row_context);
+	while (go_to(result, &place))
+	{
+		CHECK_FOR_INTERRUPTS();
+		row_image_read(result->codec, &result->images, values, nulls);
+		if (!row_collector_add(result->collector, values, nulls))
+			break;
+		place.offset = result->images.cursor;
+		chunk->origins[chunk->items.count - 1] = (Origin){.number = place.block,
+														  .offset = place.offset};
+		MemoryContextReset(result->row_context);
+	}
+	MemoryContextSwitchTo(chunk->context);
+	chunk->ends_input = !result->collector->is_full;
+}
+
+static Jsonb *
+save_result(Reader *base, Chunk *chunk, int count)
+{
+	StoredResult *result = (StoredResult *) base;
+	JsonbParseState *state = reader_begin_state(result->source->name);
+	Place *saved = &result->saved;
+
+	*saved = result->committed;
+	if (count > 0)
+		*saved = (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
+	if (chunk->ends_input && count == chunk->items.count)
+		*saved = (Place){saved->block + 1};
+	if (saved->block > result->committed.block)
+		stored_rows_delete_blocks(result->run_id, result->committed.block, saved->block);
+
+	json_add_text(state, "select", result->select);
+	json_add_text(state, "columns", result->columns);
+	json_add_datum(state, "block", Int64GetDatum(saved->block), false, INT8OID);
+	json_add_datum(state, "offset", Int32GetDatum(saved->offset), false, INT4OID);
+	return json_end(state);
+}
+
+static void
+end_result_chunk(Reader *base, bool committed)
+{
+	StoredResult *result = (StoredResult *) base;
+
+	if (committed)
+	{
+		result->is_taken = true;
+		result->committed = result->saved;
+	}
+}
+
+static void
+open_result(Reader *base, const ReaderStep *step)
+{
+	StoredResult *result = (StoredResult *) base;
+	Jsonb *state = step->state;
+
+	result->run_id = step->owner.run_id;
+	result->select = row_source_select_all(result->source);
+	if (state == NULL)
+		return;
+	result->committed = (Place){(int64) json_get_number(state, "block", 0, 0, 0x1p53),
+								(int) json_get_number(state, "offset", 0, 0, PG_INT32_MAX)};
+	result->is_taken = strcmp(json_require_text(state, "select"), result->select) == 0;
+	if (result->is_taken)
+		adopt_columns(result, json_get_text(state, "columns"));
+	else if (result->committed.block > 0 || result->committed.offset > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the step from another source"),
+				errdetail("Its rows were taken once, at its start, and its reader has changed since."));
+}
+
+Reader *
+stored_result_create(RowSource *source)
+{
+	StoredResult *result = palloc0(sizeof(StoredResult));
+
+	result->base = (Reader){NULL, open_result, read_result, save_result, end_result_chunk};
+	result->source = source;
+	result->context = CurrentMemoryContext;
+	result->row_context = AllocSetContextCreate(CurrentMemoryContext, "batch stored row",
+												ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&result->images);
+	result->block = -1;
+	return &result->base;
+}

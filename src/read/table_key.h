@@ -1,0 +1,22 @@
+/*
+ * table_key.h
+ *	  What a table's indexes, and a condition on it, say about a key.
+ */
+#ifndef BATCH_TABLE_KEY_H
+#define BATCH_TABLE_KEY_H
+
+#include "nodes/parsenodes.h"
+
+#include "compat.h"
+#include "exec/bindings.h"
+
+/* A key is a list of Column. */
+extern List *table_key_default(Oid table, List *columns);
+extern List *table_key_make_unique(Oid table, List *columns, List *key, List *assigned);
+extern Oid table_key_origin(Oid *tables, AttrNumber *numbers, int count, List **key);
+extern bool table_key_is_indexed(Oid table, List *key);
+pg_noreturn extern void table_key_report_no_index(const char *table, List *key);
+extern char *table_key_filter(Query *query, int table_index, List *key, const char *alias,
+							  const Bindings *bindings);
+
+#endif

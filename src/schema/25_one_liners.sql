@@ -1,0 +1,64 @@
+
+/*
+ * The jobs and steps that the one-liners stand for.
+ */
+
+-- Unnamed loads into one table know each other's files: naming one that a wildcard
+-- has matched must not load it twice.  Other sources have no such record.
+CREATE FUNCTION batch_catalog.load_definition(owner text, target text, source text,
+                                              arguments jsonb, OUT job jsonb, OUT step jsonb)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reader jsonb := arguments -> 'source';
+BEGIN
+    IF jsonb_typeof(reader) = 'string' THEN
+        reader := batch.csv_reader(source);
+    END IF;
+
+    job := jsonb_build_object('description', format('load %s from %s', target, source));
+    IF NOT reader ?| '{source, query}' THEN
+        reader := reader || jsonb_build_object(
+            'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new', 'true'));
+        job := job || jsonb_build_object(
+            'file_scope',
+            CASE WHEN NOT arguments ? 'job' THEN to_jsonb(ARRAY[owner, target])::text END);
+    ELSIF arguments ? 'only_new' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'only_new applies only to files';
+    ELSIF reader ->> 'reader' <> 'queue' THEN
+        job := job || '{"if_complete": "error"}';
+    END IF;
+
+    step := (arguments - '{target, source, only_new, on_conflict, key}'::text[])
+        || jsonb_build_object(
+            'reader', reader,
+            'writer', batch.table_writer(target, arguments ->> 'on_conflict')
+                      || jsonb_strip_nulls(jsonb_build_object('key', arguments -> 'key')));
+END
+$$;
+
+-- The name depends on no option, so that the same call with other options resumes.
+CREATE FUNCTION batch_catalog.one_liner(kind text, owner text, target text, short_name text,
+                                        source text, arguments jsonb,
+                                        OUT job jsonb, OUT step jsonb)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    digest text := encode(
+        sha256(convert_to(to_jsonb(ARRAY[owner, target, source])::text, 'UTF8')), 'hex');
+BEGIN
+    IF kind = 'load' THEN
+        SELECT * INTO job, step
+        FROM batch_catalog.load_definition(owner, target, source, arguments);
+    ELSE
+        job := jsonb_build_object('description', source, 'if_complete', 'error');
+        step := arguments;
+    END IF;
+
+    job := job || jsonb_strip_nulls(jsonb_build_object(
+        'job', coalesce(arguments ->> 'job', format('%s_%s_%s', kind, short_name, left(digest, 12))),
+        'timeout', arguments -> 'timeout',
+        'if_complete', arguments -> 'if_complete',
+        'is_one_liner', true,
+        'replace', true));
+    step := (step - '{job, timeout, if_complete}'::text[]) || jsonb_build_object('step', kind);
+END
+$$;

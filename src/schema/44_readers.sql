@@ -1,0 +1,40 @@
+
+/*
+ * Readers and writers.  Each function only returns its arguments, and its own kind,
+ * as a jsonb object.  Every option defaults to NULL, and is then left out.
+ */
+DO $$
+DECLARE
+    part record;
+BEGIN
+    FOR part IN
+        SELECT *, concat_ws(', ', required, options) AS arguments
+        FROM (VALUES
+            ('table', 'reader', 'source text',
+             'columns text, filter text, key text[], group_by text[], lock boolean',
+             'a reader of a table, in the order of its key'),
+            ('query', 'reader', 'query text', 'key text[], group_by text[], lock boolean',
+             'a reader of the result of a SELECT'),
+            ('queue', 'reader', 'source text', 'filter text, order_by text',
+             'a reader that takes rows out of a table'),
+            ('csv', 'reader', 'path text',
+             'columns text, header boolean, delimiter text, quote text, encoding text, '
+             'date_order text, skip_lines integer, skip_last_lines integer, if_missing text, '
+             'only_new boolean',
+             'a reader of delimited text files'),
+            ('table', 'writer', 'target text', 'on_conflict text, key text[]',
+             'a writer that inserts into a table, by column name'),
+            ('sql', 'writer', 'command text', NULL, 'a writer that runs SQL statements over items')
+        ) v(kind, role, required, options, comment)
+    LOOP
+        EXECUTE format(
+            'CREATE FUNCTION batch.%s_%s(%s) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE '
+            'RETURN jsonb_strip_nulls(jsonb_build_object(%2$L, %1$L, %4$s))',
+            part.kind, part.role,
+            concat_ws(', ', part.required,
+                      replace(part.options, ',', ' DEFAULT NULL,') || ' DEFAULT NULL'),
+            regexp_replace(part.arguments, '(\w+) [^,]+', $r$'\1', \1$r$, 'g'));
+        EXECUTE format('COMMENT ON FUNCTION batch.%s_%s IS %L', part.kind, part.role, part.comment);
+    END LOOP;
+END
+$$;

@@ -1,0 +1,57 @@
+/*
+ * canonical.c
+ *	  One text for a value, whatever the session's settings.
+ *
+ * What is stored must mean the same to a later execution, which may have another
+ * DateStyle or TimeZone, and must lose no digit.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "value/canonical.h"
+
+int
+canonical_begin(void)
+{
+	static const char *const settings[][2] = {
+		{"DateStyle", "ISO"},		 {"TimeZone", "UTC"},	  {"IntervalStyle", "iso_8601"},
+		{"extra_float_digits", "1"}, {"bytea_output", "hex"},
+	};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+void
+canonical_end(int level)
+{
+	AtEOXact_GUC(false, level);
+}
+
+/* For use between those two, unless the type's text depends on no setting */
+char *
+canonical_text(Datum value, Oid type)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+/* Under any settings.  The value has passed a domain's constraints before, perhaps under NOT VALID. */
+Datum
+canonical_value(char *text, Oid type, int32 typmod)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(getBaseTypeAndTypmod(type, &typmod), &input, &parameter);
+	return OidInputFunctionCall(input, text, parameter, typmod);
+}

@@ -1,0 +1,121 @@
+/*
+ * row_image.c
+ *	  A row is stored as a length and a heap tuple, both aligned.
+ *
+ * That is the format that pg_upgrade keeps.  A value that may hold an OID, which
+ * a dump does not keep, is stored as its text.
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "value/canonical.h"
+#include "value/row_image.h"
+
+struct RowCodec
+{
+	TupleDesc desc;
+	TupleDesc stored;
+	List *as_text; /* the indexes of such columns */
+	Datum *values;
+	bool needs_settings; /* the canonical ones, for writing such a text */
+};
+
+static bool
+may_hold_oid(Oid type)
+{
+	Oid element = get_element_type(type);
+
+	type = OidIsValid(element) ? element : type;
+	return type >= FirstGenbkiObjectId || type == ACLITEMOID || type_is_rowtype(type) ||
+		   (type != INT4OID && IsBinaryCoercible(type, OIDOID));
+}
+
+RowCodec *
+row_image_codec(TupleDesc desc)
+{
+	RowCodec *codec = palloc(sizeof(RowCodec));
+
+	*codec = (RowCodec){desc, CreateTemplateTupleDesc(desc->natts), NIL,
+						palloc(sizeof(Datum) * desc->natts)};
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Oid type = getBaseType(TupleDescAttr(desc, i)->atttypid);
+		bool as_text = may_hold_oid(type);
+
+		TupleDescInitEntry(codec->stored, (AttrNumber) (i + 1), NULL, as_text ? TEXTOID : type, -1,
+						   0);
+		if (as_text)
+			codec->as_text = lappend_int(codec->as_text, i);
+		codec->needs_settings |= as_text && !type_is_enum(type);
+	}
+	return codec;
+}
+
+static void
+append_aligned(StringInfo images, const void *data, uint32 length)
+{
+	appendBinaryStringInfo(images, data, (int) length);
+	appendStringInfoSpaces(images, (int) (MAXALIGN(length) - length));
+}
+
+void
+row_image_append(RowCodec *codec, StringInfo images, const Datum *values, bool *nulls)
+{
+	int level = codec->needs_settings ? canonical_begin() : 0;
+	HeapTuple tuple;
+	ListCell *cell;
+
+	memcpy(codec->values, values, sizeof(Datum) * codec->desc->natts);
+	foreach(cell, codec->as_text)
+	{
+		int i = lfirst_int(cell);
+
+		if (!nulls[i])
+			codec->values[i] = CStringGetTextDatum(
+				canonical_text(values[i], TupleDescAttr(codec->desc, i)->atttypid));
+	}
+	if (codec->needs_settings)
+		canonical_end(level);
+	tuple = heap_form_tuple(codec->stored, codec->values, nulls);
+	if (HeapTupleHasExternal(tuple))
+		tuple = toast_flatten_tuple(tuple, codec->stored);
+	append_aligned(images, &tuple->t_len, sizeof(tuple->t_len));
+	append_aligned(images, tuple->t_data, tuple->t_len);
+}
+
+/* Reads the row at the cursor, and moves that on.  The values may point into the images. */
+void
+row_image_read(const RowCodec *codec, StringInfo images, Datum *values, bool *nulls)
+{
+	char *start = images->data + images->cursor;
+	HeapTupleData tuple = {.t_len = *(uint32 *) start,
+						   .t_data = (HeapTupleHeader) (start + MAXALIGN(sizeof(uint32)))};
+	Size size = MAXALIGN(sizeof(uint32)) + MAXALIGN((Size) tuple.t_len);
+	ListCell *cell;
+
+	if (size > (Size) (images->len - images->cursor) ||
+		HeapTupleHeaderGetNatts(tuple.t_data) != codec->desc->natts)
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("cannot read the rows that the step has stored"),
+				errdetail("They may have been written on another kind of machine."));
+	images->cursor += (int) size;
+
+	heap_deform_tuple(&tuple, codec->stored, values, nulls);
+	foreach(cell, codec->as_text)
+	{
+		int i = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(codec->desc, i);
+
+		if (!nulls[i])
+			values[i] = canonical_value(TextDatumGetCString(values[i]), column->atttypid,
+										column->atttypmod);
+	}
+}

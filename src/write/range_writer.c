@@ -1,0 +1,141 @@
+/*
+ * range_writer.c
+ *	  Runs an UPDATE or a DELETE from the first of some keys to the last.
+ *
+ * The engine sizes a chunk by its keys, and cannot know that after a stretch in
+ * which few rows matched, all of them will.  So the rows are counted as they go.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "executor/executor.h"
+
+#include "exec/key_range.h"
+#include "write/bulk_insert.h"
+#include "write/range_writer.h"
+
+/* How often the WAL writer is told to start on our WAL, so that the commit finds it flushed */
+#define ROWS_PER_WAL_FLUSH 4096
+
+typedef struct RangeWriter
+{
+	Writer base;
+	Statement *plain;
+	Statement *ranged;
+	const char *alias;
+	RangeStatement *statement;
+	BulkInsert *bulk; /* or NULL */
+	MemoryContext context;
+
+	/* Of the current range */
+	ItemRange *range;
+	ExecProcNodeMtd next_row;
+	int64 rows;
+	bool changes_in_with; /* so that the statement's own count is of something else */
+} RangeWriter;
+
+/* An executor node's function takes no argument of ours. */
+static RangeWriter *running;
+
+static TupleTableSlot *
+count_row(PlanState *node)
+{
+	RangeWriter *writer = running;
+	TupleTableSlot *row = writer->next_row(node);
+
+	if (TupIsNull(row))
+		return row;
+	if (++writer->rows % ROWS_PER_WAL_FLUSH == 0)
+		XLogSetAsyncXactLSN(XactLastRecEnd);
+	if (unlikely(writer->rows == writer->base.change_budget))
+	{
+		writer->base.is_over_budget = true;
+		chunk_redo();
+	}
+	return row;
+}
+
+static bool
+updates_or_deletes(const PlanState *node)
+{
+	return IsA(node, ModifyTableState) && ((ModifyTableState *) node)->operation != CMD_INSERT;
+}
+
+/* Counts what goes into the change or, in a WITH query, what it returns. */
+static void
+watch_plan(QueryDesc *query, void *argument)
+{
+	RangeWriter *writer = argument;
+	PlanState *node = updates_or_deletes(query->planstate) ? outerPlanState(query->planstate) :
+															 NULL;
+	ListCell *cell;
+
+	foreach(cell, query->estate->es_auxmodifytables)
+	{
+		if (updates_or_deletes(lfirst(cell)))
+		{
+			node = lfirst(cell);
+			writer->changes_in_with = true;
+		}
+	}
+	if (node != NULL)
+	{
+		running = writer;
+		writer->next_row = node->ExecProcNodeReal;
+		ExecSetExecProcNode(node, count_row);
+	}
+	if (writer->bulk != NULL && !writer->range->is_alone)
+		bulk_insert_attach(writer->bulk, query, writer->range, BULK_OF_ANY_PLAN);
+}
+
+static int64
+write_range(Writer *base, ItemRange *range)
+{
+	RangeWriter *writer = (RangeWriter *) base;
+	KeyRange keys = {key_of_item(range->items, range->first),
+					 key_of_item(range->items, range->end - 1), true};
+	int64 count;
+
+	writer->range = range;
+	writer->rows = 0;
+	count = key_range_run(writer->statement, keys, ALL_ROWS,
+						  &(StatementCall){NULL, watch_plan, NULL, writer});
+	return writer->changes_in_with ? writer->rows : count;
+}
+
+static void
+set_key(Writer *base, TupleDesc desc, Bitmapset *untyped)
+{
+	RangeWriter *writer = (RangeWriter *) base;
+	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+
+	writer->statement = key_range_prepare(writer->ranged, key_create(columns_of_desc(desc)),
+										  writer->alias);
+	if (writer->bulk == NULL && bulk_insert_suits(writer->plain))
+		writer->bulk = bulk_insert_create();
+	MemoryContextSwitchTo(caller);
+}
+
+static List *
+range_statements(Writer *base)
+{
+	return list_make1(((RangeWriter *) base)->plain);
+}
+
+Writer *
+range_writer_create(Statement *plain, Statement *ranged, const char *alias)
+{
+	RangeWriter *writer = palloc(sizeof(RangeWriter));
+
+	*writer = (RangeWriter){
+		{.set_shape = set_key,
+		 .statements = range_statements,
+		 .write = write_range,
+		 .changes_some = true},
+		plain,
+		ranged,
+		alias,
+		.context = CurrentMemoryContext,
+	};
+	return &writer->base;
+}
