@@ -67,6 +67,9 @@ prepare_writing(ChunkStep *step, TupleDesc desc)
 
 	writer->set_shape(writer, processor ? processor->desc : desc,
 					  processor ? processor->untyped : NULL);
+	step->pipeline.is_absorbed = processor != NULL && processor->is_projection &&
+								 writer->absorb != NULL &&
+								 writer->absorb(writer, statement_text(processor->select), desc);
 }
 
 static void
@@ -255,6 +258,7 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	StepRecord *record = &run->record;
 	Writer *writer = step->pipeline.writer;
 	int64 unread = record->skip_count[PHASE_READ];
+	int64 passed_over = writer->changes_some ? settled->items.filtered : 0;
 	int64 held = record->tally.held;
 	const char *refusal;
 
@@ -263,10 +267,10 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	skips_store(run, step->chunk, count, step->is_reading_held);
 	if (held > 0 && !step->is_reading_held)
 		held_reader_hold(record->run_id, step->chunk, count);
-	record->read_count += count - held - (record->skip_count[PHASE_READ] - unread);
+	record->read_count += count - held - passed_over - (record->skip_count[PHASE_READ] - unread);
 	run->paced_rows = writer->changes_some ? settled->items.written : count;
 	record->write_count += settled->items.written;
-	record->filter_count += settled->items.filtered;
+	record->filter_count += settled->items.filtered - passed_over;
 	record->commit_count += count > 0;
 
 	record->reader_state = if_changed(step->reader->save(step->reader, step->chunk, count),
@@ -280,7 +284,7 @@ static void
 adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 usecs)
 {
 	Processor *processor = step->pipeline.processor;
-	bool has_output = processor != NULL && processor->output.count > 0;
+	bool has_output = step->pipeline.ran != NULL && processor->output.count > 0;
 
 	if (settled->refusal == NULL)
 		chunk_size_adapt(&step->size,

@@ -40,6 +40,7 @@ typedef struct DmlStep
 	TableRef *table;
 	List *key;
 	bool allows_self_reference;
+	bool needs_true_count; /* of the rows in a chunk */
 	const Bindings *bindings;
 	bool has_warned;
 } DmlStep;
@@ -206,6 +207,7 @@ describe_keys(void *argument, List *unused)
 	source->filter = source->key_filter =
 		table_key_filter(query, query->resultRelation, source->key, source->alias, step->bindings);
 	source->writes_are_seen = !contain_volatile_functions((Node *) command);
+	source->may_count_keys = !step->needs_true_count && source->key_filter == NULL;
 	source->lock = LOCK_NEVER;
 	return source;
 }
@@ -223,6 +225,8 @@ dml_step_create(Jsonb *definition, const Bindings *bindings)
 	step->table = table_ref_create(table_name(&step->change), false);
 	step->key = json_get_texts(definition, "key");
 	step->allows_self_reference = json_get_bool(definition, "allow_self_reference", false);
+	step->needs_true_count = json_get(definition, "chunk_size") != NULL ||
+							 json_get(definition, "skip_percent") != NULL;
 	step->bindings = bindings;
 
 	range->location = -1;

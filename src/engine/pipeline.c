@@ -30,7 +30,7 @@ force_deferred_constraints(void)
 static ItemRange *
 processed_rows(Pipeline *pipeline)
 {
-	if (pipeline->processor == NULL)
+	if (pipeline->ran == NULL)
 		return &pipeline->input;
 	pipeline->output = (ItemRange){&pipeline->processor->output, NULL, 0,
 								   pipeline->processor->output.count, -1};
@@ -61,6 +61,7 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 {
 	ItemRange *rows;
 	int items;
+	bool is_alone;
 	int64 written = 0;
 
 	pipeline->input = (ItemRange){&chunk->items, chunk->faults, first, end, -1};
@@ -68,7 +69,10 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 	if (items == 0)
 		return;
 
-	if (pipeline->processor != NULL)
+	/* What is run alone must fail in the phase that is at fault. */
+	is_alone = items == 1 || chunk_group_end(chunk, first) == end;
+	pipeline->ran = pipeline->is_absorbed && !is_alone ? NULL : pipeline->processor;
+	if (pipeline->ran != NULL)
 	{
 		TimestampTz start = GetCurrentTimestamp();
 
@@ -80,23 +84,23 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 
 	pipeline->phase = PHASE_WRITE;
 	rows = processed_rows(pipeline);
-	rows->is_alone = items == 1 || chunk_group_end(chunk, first) == end;
+	rows->is_alone = is_alone;
 	if (rows->first < rows->end)
 		written = pipeline->writer->write(pipeline->writer, rows);
 	if (pipeline->forces_deferred)
 		force_deferred_constraints();
 
 	counts->written += written;
-	if (pipeline->processor != NULL)
+	if (pipeline->ran != NULL)
 		counts->filtered += count_left_out(pipeline->processor, items);
-	counts->filtered += Max((pipeline->processor != NULL ? rows->end : items) - written, 0);
+	counts->filtered += Max((pipeline->ran != NULL ? rows->end : items) - written, 0);
 }
 
 /* After an error, returns the item that probably caused it, or -1. */
 int
 pipeline_culprit(const Pipeline *pipeline)
 {
-	if (pipeline->processor == NULL || pipeline->phase == PHASE_PROCESS)
+	if (pipeline->ran == NULL || pipeline->phase == PHASE_PROCESS)
 		return pipeline->input.current;
 	return pipeline->output.current < 0 ? -1 :
 										  pipeline->processor->parents[pipeline->output.current];
@@ -158,6 +162,7 @@ pipeline_screen(Pipeline *pipeline, Chunk *chunk, int first, int end, bool *susp
 	bool *suspect_rows = suspects;
 
 	pipeline->input = (ItemRange){&chunk->items, chunk->faults, first, end, -1};
+	pipeline->ran = processor;
 	if (processor != NULL)
 	{
 		rehearse_processor(pipeline, chunk, first, end, suspects);

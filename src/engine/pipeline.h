@@ -18,11 +18,13 @@ typedef struct Pipeline
 {
 	Processor *processor; /* or NULL */
 	Writer *writer;
+	bool is_absorbed;	  /* the writer can do the processor's work too */
 	bool forces_deferred; /* checks deferred constraints after each run */
 	int64 process_usecs;  /* a running total */
 
 	/* Of the last run, which may have ended in an error */
 	Phase phase;
+	const Processor *ran; /* the processor, if it was run by itself */
 	ItemRange input;
 	ItemRange output;
 } Pipeline;

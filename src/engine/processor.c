@@ -178,6 +178,15 @@ find_namesakes(TupleDesc desc, TupleDesc items)
 	return namesakes;
 }
 
+static bool
+is_projection(Query *query)
+{
+	return list_length(query->rtable) == 1 && !query->hasTargetSRFs && !query->hasSubLinks &&
+		   query->cteList == NIL && query->sortClause == NIL &&
+		   item_wise_violation(query, NIL) == NULL &&
+		   linitial_node(RangeTblEntry, query->rtable)->rtekind == RTE_NAMEDTUPLESTORE;
+}
+
 /* Needs a snapshot. */
 void
 processor_prepare(Processor *processor, TupleDesc items, List *group_by, bool across_items)
@@ -198,6 +207,7 @@ processor_prepare(Processor *processor, TupleDesc items, List *group_by, bool ac
 	processor->untyped = untyped_columns((SelectStmt *) statement_tree(processor->select),
 										 processor->desc);
 	processor->namesakes = find_namesakes(processor->desc, items);
+	processor->is_projection = is_projection(query);
 	MemoryContextSwitchTo(caller);
 
 	violation = across_items ? NULL : item_wise_violation(query, group_by);

@@ -17,6 +17,7 @@ typedef struct Processor
 	TupleDesc desc;
 	Bitmapset *untyped; /* columns that are bare literals */
 	Statement *select;
+	bool is_projection; /* it only filters the items, and computes from each */
 
 	/* Private */
 	const Bindings *bindings;

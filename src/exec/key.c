@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/nbtree.h"
 #include "catalog/pg_operator.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -54,6 +56,10 @@ find_operators(KeyColumn *key_column, const Column *column)
 				errmsg("cannot use column \"%s\" as a key", column->name),
 				errdetail("Values of type %s cannot be sorted.", format_type_be(column->type)));
 	fmgr_info(get_opcode(type->eq_opr), &key_column->equality);
+	key_column->is_bitwise = type->typbyval &&
+							 get_opfamily_proc(type->btree_opf, type->btree_opintype,
+											   type->btree_opintype,
+											   BTEQUALIMAGE_PROC) == F_BTEQUALIMAGE;
 	key_column->family = type->btree_opf;
 	for (int16 strategy = 1; strategy <= BTMaxStrategyNumber; strategy++)
 		key_column->operators[strategy] =
@@ -76,29 +82,6 @@ key_create(List *columns)
 	foreach(cell, columns)
 		find_operators(&key->columns[foreach_current_index(cell)], lfirst(cell));
 	return key;
-}
-
-/* NULL equals NULL. */
-bool
-key_column_equal(Key *key, int column, KeyValue a, KeyValue b)
-{
-	Form_pg_attribute attribute = TupleDescAttr(key->desc, column);
-
-	if (a.nulls[column] || b.nulls[column])
-		return a.nulls[column] == b.nulls[column];
-	return DatumGetBool(FunctionCall2Coll(&key->columns[column].equality, attribute->attcollation,
-										  a.values[column], b.values[column]));
-}
-
-/* Neighbours differ most often in their last column. */
-bool
-key_equal(Key *key, KeyValue a, KeyValue b)
-{
-	int column = key->desc->natts - 1;
-
-	while (column >= 0 && key_column_equal(key, column, a, b))
-		column--;
-	return column < 0;
 }
 
 static KeyValue

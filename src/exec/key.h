@@ -16,6 +16,7 @@
 typedef struct KeyColumn
 {
 	FmgrInfo equality;
+	bool is_bitwise;						  /* equal values are equal Datums */
 	Oid family;								  /* of its type's default B-tree operators */
 	List *operators[BTMaxStrategyNumber + 1]; /* their qualified names, by strategy */
 } KeyColumn;
@@ -34,8 +35,6 @@ typedef struct KeyValue
 } KeyValue;
 
 extern Key *key_create(List *columns);
-extern bool key_column_equal(Key *key, int column, KeyValue a, KeyValue b);
-extern bool key_equal(Key *key, KeyValue a, KeyValue b);
 extern KeyValue key_copy(const Key *key, KeyValue value);
 
 extern void key_add_to_json(JsonbParseState *object, const char *name, const Key *key,
@@ -52,6 +51,30 @@ static inline bool
 key_is_given(KeyValue value)
 {
 	return value.values != NULL;
+}
+
+/* NULL equals NULL. */
+static inline bool
+key_column_equal(Key *key, int column, KeyValue a, KeyValue b)
+{
+	if (a.nulls[column] || b.nulls[column])
+		return a.nulls[column] == b.nulls[column];
+	if (key->columns[column].is_bitwise)
+		return a.values[column] == b.values[column];
+	return DatumGetBool(FunctionCall2Coll(&key->columns[column].equality,
+										  TupleDescAttr(key->desc, column)->attcollation,
+										  a.values[column], b.values[column]));
+}
+
+/* Neighbours differ most often in their last column. */
+static inline bool
+key_equal(Key *key, KeyValue a, KeyValue b)
+{
+	int column = key->desc->natts - 1;
+
+	while (column >= 0 && key_column_equal(key, column, a, b))
+		column--;
+	return column < 0;
 }
 
 #endif

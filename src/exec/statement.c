@@ -18,6 +18,7 @@
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
@@ -448,12 +449,19 @@ statement_run(Statement *statement, const StatementCall *call)
 	ParamListInfo parameters;
 	CachedPlan *plan;
 	uint64 processed;
+	int guc_level;
 
 	enter(statement, &context);
 	if (statement->plans[size_class] == NULL)
 		statement->plans[size_class] = prepare(statement, environment);
 	parameters = parameters_of(statement, call->values);
+	guc_level = call->visits_pages ? NewGUCNestLevel() : 0;
+	if (call->visits_pages)
+		(void) set_config_option("enable_indexscan", "off", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
 	plan = GetCachedPlan(statement->plans[size_class], parameters, owner, environment);
+	if (call->visits_pages)
+		AtEOXact_GUC(true, guc_level);
 	processed = execute_plans(statement, plan->stmt_list, parameters, environment, call);
 	ReleaseCachedPlan(plan, owner);
 	leave(&context);

@@ -26,6 +26,7 @@ typedef struct StatementCall
 	void *argument;
 	const Datum *values; /* for $1 and so on, in a variant; never null */
 	Snapshot snapshot;	 /* or NULL for a new one */
+	bool visits_pages;	 /* prefers a bitmap scan, which is faster than its cost says */
 } StatementCall;
 
 /* A part of a SELECT that a user gives on its own */

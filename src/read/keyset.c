@@ -17,6 +17,7 @@
 #include "exec/own_writes.h"
 #include "exec/subxact.h"
 #include "exec/table_use.h"
+#include "read/dense_keys.h"
 #include "read/key_guard.h"
 #include "read/keyset.h"
 #include "value/json.h"
@@ -48,6 +49,7 @@ typedef struct Keyset
 	RangeStatement *matching_keys;
 	RangeStatement *rows;
 
+	DenseKeys dense;
 	int64 horizon_keys;
 	int64 horizon_usecs; /* spent on reading since it was set */
 
@@ -136,7 +138,7 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	KeyRange range = {position->after, position->highest};
 	bool is_locked = row_source_is_locked(keyset->source);
 	int64 wanted = is_locked ? ALL_ROWS : limits.records;
-	int64 count;
+	int64 count = 0;
 
 	if (keyset->source->filter != keyset->source->key_filter)
 	{
@@ -146,9 +148,14 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	}
 	if (is_locked)
 		range.upper = narrow(keyset, keyset->matching_keys, range, limits.records);
-	count = key_range_run(keyset->rows, range, wanted,
-						  &(StatementCall){NULL, row_collector_on_plan, row_collector_on_row,
-										   collector});
+	if (!dense_keys_count(&keyset->dense, collector, range))
+	{
+		count = key_range_run(keyset->rows, range, wanted,
+							  &(StatementCall){NULL, row_collector_on_plan, row_collector_on_row,
+											   collector});
+		if (keyset->source->may_count_keys)
+			dense_keys_observe(&keyset->dense, collector);
+	}
 	keyset->end = collector->is_full || count >= wanted ?
 					  key_of_item(&collector->keys, collector->keys.count - 1) :
 					  range.upper;

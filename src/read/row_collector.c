@@ -6,7 +6,22 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+
 #include "read/row_collector.h"
+
+static List *
+columns_by_reference(TupleDesc desc)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attbyval)
+			columns = lappend_int(columns, i);
+	}
+	return columns;
+}
 
 /* Lives as long as the current memory context. */
 RowCollector *
@@ -16,6 +31,7 @@ row_collector_create(const char *source, Key *key, Ties ties, int hidden)
 
 	*collector = (RowCollector){source, key, ties, hidden, .context = CurrentMemoryContext};
 	items_init(&collector->keys);
+	collector->key_references = key != NULL ? columns_by_reference(key->desc) : NIL;
 	return collector;
 }
 
@@ -72,6 +88,7 @@ row_collector_set_shape(RowCollector *collector, TupleDesc rows)
 	caller = MemoryContextSwitchTo(collector->context);
 	collector->desc =
 		columns_to_desc(list_truncate(columns_of_desc(rows), rows->natts - collector->hidden));
+	collector->references = columns_by_reference(collector->desc);
 	MemoryContextSwitchTo(caller);
 	if (collector->chunk != NULL)
 		chunk_set_shape(collector->chunk, collector->desc);
@@ -83,8 +100,7 @@ row_collector_begin(RowCollector *collector, Chunk *chunk, ChunkLimits limits)
 	collector->chunk = chunk;
 	collector->limits = limits;
 	collector->is_full = false;
-	if (collector->key != NULL)
-		items_reset(&collector->keys, collector->key->desc);
+	items_reset(&collector->keys, collector->key != NULL ? collector->key->desc : NULL);
 	chunk_set_shape(chunk, collector->desc);
 	chunk->source = collector->source;
 }
@@ -94,12 +110,13 @@ static inline bool
 repeats_key(RowCollector *collector, const Datum *values, const bool *nulls)
 {
 	Items *keys = &collector->keys;
+	int last = keys->desc->natts - 1;
 	KeyValue value;
 
 	if (unlikely(keys->count == keys->capacity))
 		items_grow(keys);
 	value = key_of_item(keys, keys->count);
-	for (int i = 0; i < keys->desc->natts; i++)
+	for (int i = 0; i <= last; i++)
 	{
 		value.values[i] = values[collector->key_positions[i]];
 		value.nulls[i] = nulls[collector->key_positions[i]];
@@ -107,18 +124,33 @@ repeats_key(RowCollector *collector, const Datum *values, const bool *nulls)
 	return keys->count > 0 && key_equal(collector->key, value, key_of_item(keys, keys->count - 1));
 }
 
+/* Gives the last of the items its own copy of each value that is passed by reference. */
 static inline void
-copy_values(Items *items, Datum *copies, const Datum *values, const bool *nulls)
+copy_references(Items *items, const List *columns)
 {
-	for (int i = 0; i < items->desc->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(items->desc, i);
+	Datum *values = items_values(items, items->count - 1);
+	const bool *nulls = items_nulls(items, items->count - 1);
 
-		copies[i] = column->attbyval || nulls[i] ?
-						values[i] :
-						arena_copy_datum(&items->arena, values[i], column->attlen);
+	for (int n = 0; n < list_length(columns); n++)
+	{
+		int i = list_nth_int(columns, n);
+
+		if (!nulls[i])
+			values[i] = arena_copy_datum(&items->arena, values[i],
+										 TupleDescAttr(items->desc, i)->attlen);
 	}
-	items->count++;
+}
+
+/* The same, in one piece, for values that all lie within a tuple */
+static inline void
+copy_tuple(Items *items, const List *columns, HeapTuple tuple)
+{
+	Datum *values = items_values(items, items->count - 1);
+	char *copy = memcpy(arena_alloc(&items->arena, tuple->t_len), tuple->t_data, tuple->t_len);
+	Datum distance = PointerGetDatum(copy) - PointerGetDatum(tuple->t_data);
+
+	for (int n = 0; n < list_length(columns); n++)
+		values[list_nth_int(columns, n)] += distance;
 }
 
 static void
@@ -134,13 +166,13 @@ require_room_for_tie(const RowCollector *collector)
 				errhint("Add a column to the key or to group_by."));
 }
 
-/* Returns false, and does not take the row, if the chunk is full. */
-bool
-row_collector_add(RowCollector *collector, const Datum *values, const bool *nulls)
+static pg_attribute_always_inline bool
+add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTuple tuple)
 {
 	Chunk *chunk = collector->chunk;
 	Items *items = &chunk->items;
 	int index = items->count;
+	int natts = items->desc->natts;
 	bool is_tied = collector->key != NULL && repeats_key(collector, values, nulls);
 
 	if (unlikely(is_tied))
@@ -159,15 +191,27 @@ row_collector_add(RowCollector *collector, const Datum *values, const bool *null
 		chunk_grow(chunk);
 	chunk->faults[index] = NULL;
 	chunk->tied[index] = is_tied;
-	memcpy(items_nulls(items, index), nulls, items->desc->natts);
-	copy_values(items, items_values(items, index), values, nulls);
-	if (collector->key != NULL)
+	for (int i = 0; i < natts; i++)
 	{
-		KeyValue key = key_of_item(&collector->keys, index);
-
-		copy_values(&collector->keys, key.values, key.values, key.nulls);
+		items->values[(Size) index * natts + i] = values[i];
+		items->nulls[(Size) index * natts + i] = nulls[i];
 	}
+	items->count++;
+	if (tuple != NULL)
+		copy_tuple(items, collector->references, tuple);
+	else
+		copy_references(items, collector->references);
+	collector->keys.count++;
+	if (collector->key_references != NIL)
+		copy_references(&collector->keys, collector->key_references);
 	return true;
+}
+
+/* Returns false, and does not take the row, if the chunk is full. */
+bool
+row_collector_add(RowCollector *collector, const Datum *values, const bool *nulls)
+{
+	return add_row(collector, values, nulls, NULL);
 }
 
 void
@@ -179,6 +223,11 @@ row_collector_on_plan(QueryDesc *query, void *collector)
 bool
 row_collector_on_row(TupleTableSlot *row, void *collector)
 {
+	HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((HeapTupleTableSlot *) row)->tuple : NULL;
+
 	slot_getallattrs(row);
-	return row_collector_add(collector, row->tts_values, row->tts_isnull);
+	if (tuple != NULL &&
+		(HeapTupleHasExternal(tuple) || HeapTupleHeaderGetNatts(tuple->t_data) < row->tts_nvalid))
+		tuple = NULL;
+	return add_row(collector, row->tts_values, row->tts_isnull, tuple);
 }

@@ -17,12 +17,14 @@ typedef struct RowCollector
 
 	/* Of the current chunk */
 	Chunk *chunk;
+	ChunkLimits limits;
 	Items keys;
 	bool is_full; /* it has refused a row */
 
 	/* Private */
-	ChunkLimits limits;
-	TupleDesc desc; /* of the items */
+	TupleDesc desc;	  /* of the items */
+	List *references; /* the indexes of their columns that are passed by reference */
+	List *key_references;
 	int key_positions[INDEX_MAX_KEYS];
 	MemoryContext context;
 } RowCollector;

@@ -7,7 +7,6 @@
 #include "access/detoast.h"
 #include "utils/datum.h"
 
-#include "compat.h"
 #include "value/arena.h"
 
 #define ARENA_BLOCK_SIZE ((Size) 64 * 1024)
@@ -81,11 +80,11 @@ arena_alloc_block(Arena *arena, Size size)
 }
 
 /*
- * Copies a value that is passed by reference.  A TOAST pointer is followed,
+ * The slow path of arena_copy_datum().  A TOAST pointer is followed,
  * because the copy may outlive the snapshot that keeps its target alive.
  */
 Datum
-arena_copy_datum(Arena *arena, Datum value, int16 typlen)
+arena_copy_any_datum(Arena *arena, Datum value, int16 typlen)
 {
 	char *source = DatumGetPointer(value);
 	Size size;

@@ -8,6 +8,8 @@
 #ifndef BATCH_ARENA_H
 #define BATCH_ARENA_H
 
+#include "compat.h"
+
 typedef struct ArenaBlock ArenaBlock;
 
 typedef struct Arena
@@ -24,7 +26,7 @@ typedef struct Arena
 extern void arena_init(Arena *arena);
 extern void arena_reset(Arena *arena);
 extern void *arena_alloc_block(Arena *arena, Size size);
-extern Datum arena_copy_datum(Arena *arena, Datum value, int16 typlen);
+extern Datum arena_copy_any_datum(Arena *arena, Datum value, int16 typlen);
 
 /* Returns MAXALIGNed space, not zeroed. */
 static inline void *
@@ -37,6 +39,19 @@ arena_alloc(Arena *arena, Size size)
 		return arena_alloc_block(arena, size);
 	arena->next = result + size;
 	return result;
+}
+
+/* For a value that is passed by reference */
+static inline Datum
+arena_copy_datum(Arena *arena, Datum value, int16 typlen)
+{
+	const char *source = DatumGetPointer(value);
+	Size size;
+
+	if (unlikely(typlen == -1 ? VARATT_IS_EXTERNAL(source) : typlen < 0))
+		return arena_copy_any_datum(arena, value, typlen);
+	size = typlen == -1 ? VARSIZE_ANY(source) : (Size) typlen;
+	return PointerGetDatum(memcpy(arena_alloc(arena, size), source, size));
 }
 
 #endif

@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 
 #include "exec/key_range.h"
+#include "exec/table_use.h"
 #include "write/bulk_insert.h"
 #include "write/range_writer.h"
 
@@ -24,7 +25,8 @@ typedef struct RangeWriter
 	Statement *ranged;
 	const char *alias;
 	RangeStatement *statement;
-	BulkInsert *bulk; /* or NULL */
+	BulkInsert *bulk;	 /* or NULL */
+	bool reads_no_table; /* but its target, so no join can suffer from the choice of scan */
 	MemoryContext context;
 
 	/* Of the current range */
@@ -99,7 +101,8 @@ write_range(Writer *base, ItemRange *range)
 	writer->range = range;
 	writer->rows = 0;
 	count = key_range_run(writer->statement, keys, ALL_ROWS,
-						  &(StatementCall){NULL, watch_plan, NULL, writer});
+						  &(StatementCall){NULL, watch_plan, NULL, writer,
+										   .visits_pages = writer->reads_no_table});
 	return writer->changes_in_with ? writer->rows : count;
 }
 
@@ -108,7 +111,11 @@ set_key(Writer *base, TupleDesc desc, Bitmapset *untyped)
 {
 	RangeWriter *writer = (RangeWriter *) base;
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+	ListCell *cell;
 
+	writer->reads_no_table = true;
+	foreach(cell, table_use_of_statements(list_make1(writer->plain)))
+		writer->reads_no_table &= ((TableUse *) lfirst(cell))->actions != TABLE_READ;
 	writer->statement = key_range_prepare(writer->ranged, key_create(columns_of_desc(desc)),
 										  writer->alias);
 	if (writer->bulk == NULL && bulk_insert_suits(writer->plain))

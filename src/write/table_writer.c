@@ -31,7 +31,10 @@ typedef struct TableWriter
 
 	/* For the items' current shape */
 	MemoryContext shape_context;
+	char *insert_text; /* up to its FROM */
 	Statement *insert;
+	Statement *absorbing; /* the same, from a processor's input */
+	TupleDesc absorbed_desc;
 	const char *identity_column; /* one that is given, but GENERATED ALWAYS */
 } TableWriter;
 
@@ -66,7 +69,7 @@ insert_command(TableWriter *writer, List *columns, TupleDesc desc, Bitmapset *un
 	StringInfoData values;
 
 	if (desc->natts == 0)
-		return psprintf("INSERT INTO %s SELECT FROM items", writer->target->name);
+		return psprintf("INSERT INTO %s SELECT", writer->target->name);
 	initStringInfo(&names);
 	initStringInfo(&values);
 	for (int i = 0; i < desc->natts; i++)
@@ -79,8 +82,7 @@ insert_command(TableWriter *writer, List *columns, TupleDesc desc, Bitmapset *un
 		if (column != NULL)
 			appendStringInfo(&values, "::%s", columns_base_type_name(column->type));
 	}
-	return psprintf("INSERT INTO %s (%s) SELECT %s FROM items", writer->target->name, names.data,
-					values.data);
+	return psprintf("INSERT INTO %s (%s) SELECT %s", writer->target->name, names.data, values.data);
 }
 
 static const char *
@@ -109,8 +111,10 @@ set_table_shape(Writer *base, TupleDesc desc, Bitmapset *untyped)
 	caller = MemoryContextSwitchTo(writer->shape_context);
 	columns = target_columns(base);
 	writer->identity_column = given_identity_column(columns, desc);
+	writer->absorbed_desc = NULL;
+	writer->insert_text = insert_command(writer, columns, desc, untyped);
 	writer->insert =
-		statement_parse_own(psprintf("%s%s", insert_command(writer, columns, desc, untyped),
+		statement_parse_own(psprintf("%s FROM items%s", writer->insert_text,
 									 on_conflict_clause(writer->on_conflict, writer->target,
 														writer->key, desc)),
 							writer->bindings);
@@ -120,6 +124,23 @@ set_table_shape(Writer *base, TupleDesc desc, Bitmapset *untyped)
 
 	/* A wrong column or type is the step's fault, and must not wait for an item. */
 	(void) statement_analyze(writer->insert);
+}
+
+/* One plan for both spares each row a copy and a second scan. */
+static bool
+absorb_select(Writer *base, const char *select, TupleDesc input)
+{
+	TableWriter *writer = (TableWriter *) base;
+	MemoryContext caller = MemoryContextSwitchTo(writer->shape_context);
+
+	writer->absorbing =
+		statement_parse_own(psprintf("%s FROM (%s\n) items", writer->insert_text, select),
+							writer->bindings);
+	statement_set_items(writer->absorbing, input);
+	MemoryContextSwitchTo(caller);
+	if (writer->on_conflict == ON_CONFLICT_ERROR && bulk_insert_suits(writer->absorbing))
+		writer->absorbed_desc = input;
+	return writer->absorbed_desc != NULL;
 }
 
 static List *
@@ -133,7 +154,9 @@ attach_bulk_insert(QueryDesc *query, void *argument)
 {
 	TableWriter *writer = argument;
 
-	bulk_insert_attach(writer->bulk, query, writer->range, BULK_OF_ITEMS);
+	bulk_insert_attach(writer->bulk, query, writer->range,
+					   writer->range->items->desc == writer->absorbed_desc ? BULK_OF_ANY_PLAN :
+																			 BULK_OF_ITEMS);
 }
 
 /* What is run alone takes the ordinary path, so that core alone judges a suspect. */
@@ -141,7 +164,8 @@ static int64
 insert(TableWriter *writer, ItemRange *range)
 {
 	writer->range = range;
-	return (int64) statement_run(writer->insert,
+	return (int64) statement_run(range->items->desc == writer->absorbed_desc ? writer->absorbing :
+																			   writer->insert,
 								 &(StatementCall){range,
 												  range->is_alone ? NULL : attach_bulk_insert, NULL,
 												  writer});
@@ -211,6 +235,7 @@ table_writer_create(Jsonb *options, const Bindings *bindings)
 		.restore = restore_table,
 		.rows_lost = rows_lost,
 		.set_shape = set_table_shape,
+		.absorb = absorb_select,
 		.statements = table_statements,
 		.write = write_table,
 		.screen = screen_table,

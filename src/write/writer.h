@@ -36,6 +36,12 @@ struct Writer
 	 */
 	void (*set_shape)(Writer *writer, TupleDesc desc, Bitmapset *untyped);
 
+	/*
+	 * May be NULL.  After set_shape(), offers it the SELECT that makes its items of
+	 * others, at most one of each.  If it accepts, write() may be given either kind.
+	 */
+	bool (*absorb)(Writer *writer, const char *select, TupleDesc input);
+
 	/* The Statements that it runs, once it has a shape */
 	List *(*statements)(Writer *writer);
 
@@ -55,7 +61,8 @@ struct Writer
 	List *self_references;
 
 	/*
-	 * For a writer whose items are keys, of which it changes only some.  If the
+	 * For a writer whose items are keys, of which it changes only some; the others
+	 * count as neither read nor filtered.  If the
 	 * engine sets a budget, it stops at so many changes and has the chunk redone.
 	 */
 	bool changes_some;
