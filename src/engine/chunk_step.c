@@ -45,6 +45,9 @@ typedef struct ChunkStep
 	bool is_reading_held;
 	bool has_read_all; /* the current chunk takes the last of the input itself */
 
+	bool ends_input;   /* with the current chunk */
+	bool is_finishing; /* only the writer has work left */
+
 	/* The states in the step's row, and what the current chunk makes of them */
 	Jsonb *reader_state;
 	Jsonb *writer_state;
@@ -154,6 +157,8 @@ open_chunk_step(StepBody *body, StepRun *run)
 	keep_state(step, &step->writer_state, run->record.writer_state);
 	if (step->writer_state != NULL && writer->restore != NULL)
 		writer->restore(writer, step->writer_state);
+	if (writer->open != NULL)
+		writer->open(writer, &(WriterStep){run->record.run_id});
 	find_target_columns(step);
 	if (step->reader->heed != NULL)
 		check_statements(step);
@@ -165,7 +170,9 @@ open_chunk_step(StepBody *body, StepRun *run)
 		.rows_lost = rows_lost,
 		.writer = writer,
 	};
-	step->reader->open(step->reader, &reader_step);
+	step->is_finishing = json_get_bool(step->reader_state, "is_exhausted", false);
+	if (!step->is_finishing)
+		step->reader->open(step->reader, &reader_step);
 
 	step->size = chunk_size_begin(run->step->definition, &run->policy,
 								  throttle_rate(run->throttle));
@@ -316,10 +323,9 @@ lap(StepRun *run, Phase phase, TimestampTz since)
 	return now;
 }
 
-static bool
-run_chunk(StepBody *body, StepRun *run)
+static void
+read_and_write(ChunkStep *step, StepRun *run)
 {
-	ChunkStep *step = (ChunkStep *) body;
 	Chunk *chunk = step->chunk;
 	SkipTally *tally = &run->record.tally;
 	TimestampTz start = GetCurrentTimestamp();
@@ -352,7 +358,42 @@ run_chunk(StepBody *body, StepRun *run)
 	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);
 
 	adapt_size(step, run, &settled, time - start);
-	return chunk->ends_input && count == chunk->items.count;
+	step->ends_input = chunk->ends_input && count == chunk->items.count;
+}
+
+/* Once a writer has begun to finish, no restart may give it more items. */
+static Jsonb *
+exhausted_state(Jsonb *last)
+{
+	JsonbParseState *state = json_begin();
+
+	if (last != NULL)
+		json_add_all(state, last);
+	json_add_datum(state, "is_exhausted", BoolGetDatum(true), false, BOOLOID);
+	return json_end(state);
+}
+
+static bool
+run_chunk(StepBody *body, StepRun *run)
+{
+	ChunkStep *step = (ChunkStep *) body;
+	Writer *writer = step->pipeline.writer;
+	StepRecord *record = &run->record;
+	bool is_done = false;
+
+	if (step->is_finishing)
+	{
+		chunk_reset(step->chunk);
+		MemoryContextSwitchTo(step->chunk->context);
+		run->paced_rows = 0;
+		record->writer_state = writer->finish(writer, &is_done);
+		return is_done;
+	}
+	read_and_write(step, run);
+	if (step->ends_input && writer->finish != NULL)
+		record->reader_state = exhausted_state(record->reader_state != NULL ? record->reader_state :
+																			  step->reader_state);
+	return step->ends_input && writer->finish == NULL;
 }
 
 static void
@@ -373,7 +414,9 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 	bool failed_deferred = step->is_firing_deferred;
 
 	step->is_firing_deferred = false;
-	step->reader->end_chunk(step->reader, error == NULL);
+	if (!step->is_finishing)
+		step->reader->end_chunk(step->reader, error == NULL);
+	step->is_finishing |= error == NULL && step->ends_input;
 	if (error == NULL && run->record.reader_state != NULL)
 		keep_state(step, &step->reader_state, run->record.reader_state);
 	if (error == NULL && run->record.writer_state != NULL)

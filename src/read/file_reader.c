@@ -14,7 +14,7 @@
 #include "read/file_cursor.h"
 #include "read/file_reader.h"
 #include "read/hash.h"
-#include "read/path_template.h"
+#include "exec/path_template.h"
 #include "value/json.h"
 
 /* A folder may hold years of loaded files; the rest are only counted. */

@@ -9,6 +9,13 @@
 
 #include "exec/statement.h"
 
+/* The step execution that a writer works for */
+typedef struct WriterStep
+{
+	int64 run_id; /* the same after a restart */
+	bool is_test; /* under test_run, which must leave nothing outside the database */
+} WriterStep;
+
 typedef struct Writer Writer;
 
 /*
@@ -26,6 +33,9 @@ struct Writer
 	 * that is no longer true.  The state is not copied.
 	 */
 	void (*restore)(Writer *writer, Jsonb *state);
+
+	/* May be NULL.  Comes after restore(), if there is a state, in each process that writes. */
+	void (*open)(Writer *writer, const WriterStep *step);
 
 	/* Returns NULL, or a sentence on why what was written under that state is gone. */
 	const char *(*rows_lost)(Writer *writer, Jsonb *state);
@@ -45,7 +55,11 @@ struct Writer
 	/* The Statements that it runs, once it has a shape */
 	List *(*statements)(Writer *writer);
 
-	/* Returns the number of items written; the rest count as filtered. */
+	/*
+	 * Returns the number of items written; the rest count as filtered.  It may be
+	 * called in a subtransaction that rolls back later, and ahead of the chunks that
+	 * other workers commit first.
+	 */
 	int64 (*write)(Writer *writer, ItemRange *range);
 
 	/*
@@ -54,8 +68,17 @@ struct Writer
 	 */
 	void (*screen)(Writer *writer, ItemRange *range, bool *suspects);
 
-	/* Returns its state for the checkpoint of a chunk that has written items. */
+	/*
+	 * Returns its state for the checkpoint of a chunk that has written items.  All
+	 * earlier chunks have committed by then, and it has been given the last one's state.
+	 */
 	Jsonb *(*save)(Writer *writer);
+
+	/*
+	 * May be NULL.  After the last chunk, it is called in one transaction after
+	 * another until it sets *is_done; also after a restart.  Returns its state.
+	 */
+	Jsonb *(*finish)(Writer *writer, bool *is_done);
 
 	/* Set by set_shape(): the names of its targets' foreign keys to themselves */
 	List *self_references;

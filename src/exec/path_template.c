@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/role.h"
-#include "read/path_template.h"
+#include "exec/path_template.h"
 
 typedef struct Placeholder
 {
