@@ -14,6 +14,8 @@ typedef struct Field
 {
 	const char *text; /* NULL for a null; followed by INPUT_PADDING bytes */
 	int length;
+	bool is_quoted; /* as in CSV, where "NA" is text even if NA means null */
+	bool is_number; /* as in JSON, whose decimal mark is always a point */
 } Field;
 
 typedef struct Record
@@ -43,9 +45,12 @@ typedef struct Layout
 	List *columns;
 	int *fields; /* for each column */
 	int field_count;
-	uint64 hash;		 /* of all that gives the records their meaning */
-	int title_lines;	 /* that were passed over unasked */
-	const char *ignored; /* fields that the user should hear about, or NULL */
+	uint64 hash;		  /* of all that gives the records their meaning */
+	int title_lines;	  /* that were passed over unasked */
+	const char *ignored;  /* fields that the user should hear about, or NULL */
+	bool nulls_are_empty; /* fields, and so are text if the option "nulls" lacks '' */
+	bool
+		is_strict; /* only options, and nothing else, stand between a field and its input function */
 } Layout;
 
 typedef enum FrameResult

@@ -6,6 +6,10 @@
 DO $$
 DECLARE
     part record;
+    -- What every file reader takes, before the options of its format
+    file_options constant text :=
+        'columns text, encoding text, date_order text, '
+        'skip_lines integer, skip_last_lines integer, if_missing text, only_new boolean';
 BEGIN
     FOR part IN
         SELECT *, concat_ws(', ', required, options) AS arguments
@@ -18,9 +22,7 @@ BEGIN
             ('queue', 'reader', 'source text', 'filter text, order_by text',
              'a reader that takes rows out of a table'),
             ('csv', 'reader', 'path text',
-             'columns text, header boolean, delimiter text, quote text, encoding text, '
-             'date_order text, skip_lines integer, skip_last_lines integer, if_missing text, '
-             'only_new boolean',
+             file_options || ', header boolean, delimiter text, quote text',
              'a reader of delimited text files'),
             ('table', 'writer', 'target text', 'on_conflict text, key text[]',
              'a writer that inserts into a table, by column name'),
