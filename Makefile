@@ -4,6 +4,7 @@ EXTVERSION = 0.1.0
 MODULE_big = batch
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 PG_CPPFLAGS = -Isrc
+SHLIB_LINK += -larchive -lisal
 
 # PORTABLE=1 builds without vector instructions.
 ifeq ($(PORTABLE),1)

@@ -1,10 +1,11 @@
 /*
  * file_access.c
- *	  The rights to read files.
+ *	  The rights to read and write files.
  *
  * A role may read any file if it has the privileges of pg_read_server_files, as
  * for COPY.  Otherwise the file must lie, with all links resolved, under one of
  * batch.read_directories.  No error tells such a role what exists elsewhere.
+ * Writing has a role and a setting of its own.
  */
 #include "postgres.h"
 
@@ -26,10 +27,20 @@
 #define O_PATH O_RDONLY
 #endif
 
-static bool
-may_read_anything(void)
+typedef struct Right
 {
-	return has_privs_of_role(GetUserId(), ROLE_PG_READ_SERVER_FILES);
+	const char *verb; /* as in the names of the role and the setting */
+	Oid role;
+	char **directories;
+} Right;
+
+static const Right reading = {"read", ROLE_PG_READ_SERVER_FILES, &guc_read_directories};
+static const Right writing = {"write", ROLE_PG_WRITE_SERVER_FILES, &guc_write_directories};
+
+static bool
+holds_everywhere(const Right *right)
+{
+	return has_privs_of_role(GetUserId(), right->role);
 }
 
 /* Returns NULL, with errno set, on failure. */
@@ -42,11 +53,11 @@ resolve_links(const char *path)
 }
 
 static bool
-is_in_granted_directory(const char *resolved)
+is_in_granted_directory(const Right *right, const char *resolved)
 {
 	ListCell *cell;
 
-	foreach(cell, guc_split_directories(guc_read_directories))
+	foreach(cell, guc_split_directories(*right->directories))
 	{
 		char *directory = resolve_links(lfirst(cell));
 
@@ -62,7 +73,7 @@ is_in_granted_directory(const char *resolved)
  * not exist is judged by the nearest folder above it that does.
  */
 static char *
-require_granted(const char *path)
+require_granted(const Right *right, const char *path)
 {
 	char *resolved = resolve_links(path);
 	int error = errno;
@@ -76,15 +87,16 @@ require_granted(const char *path)
 		get_parent_directory(ancestor);
 		existing = resolve_links(ancestor);
 	}
-	if (existing == NULL || !is_in_granted_directory(existing))
+	if (existing == NULL || !is_in_granted_directory(right, existing))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied to read \"%s\"", path),
-				errdetail("Role \"%s\" does not have the privileges of pg_read_server_files, and "
-						  "the path does not lead into any of batch.read_directories.",
-						  GetUserNameFromId(GetUserId(), false)),
+				right == &reading ? errmsg("permission denied to read \"%s\"", path) :
+									errmsg("permission denied to write to \"%s\"", path),
+				errdetail("Role \"%s\" does not have the privileges of pg_%s_server_files, and "
+						  "the path does not lead into any of batch.%s_directories.",
+						  GetUserNameFromId(GetUserId(), false), right->verb, right->verb),
 				errhint("A superuser can grant a folder with ALTER ROLE ... SET "
-						"batch.read_directories."));
+						"batch.%s_directories.", right->verb));
 	errno = error;
 	return resolved;
 }
@@ -113,18 +125,25 @@ open_without_links(char *path, int flags)
 	return descriptor;
 }
 
+/* Returns -1, with errno set, if anything but the right is lacking. */
+static int
+open_with_right(const Right *right, const char *path, int flags)
+{
+	char *resolved;
+
+	if (holds_everywhere(right))
+		return BasicOpenFile(path, flags | O_CLOEXEC);
+	resolved = require_granted(right, path);
+	return resolved != NULL ? open_without_links(resolved, flags) : -1;
+}
+
 /* The descriptor outlives transactions, so fd.c only counts it. */
 int
 file_access_open(const char *path, struct stat *status)
 {
-	int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC; /* a pipe must not block */
-	int descriptor = -1;
-	char *resolved;
+	/* A pipe must not block. */
+	int descriptor = open_with_right(&reading, path, O_RDONLY | O_NONBLOCK);
 
-	if (may_read_anything())
-		descriptor = BasicOpenFile(path, flags);
-	else if ((resolved = require_granted(path)) != NULL)
-		descriptor = open_without_links(resolved, flags);
 	if (descriptor < 0)
 	{
 		int error = errno;
@@ -145,6 +164,21 @@ file_access_open(const char *path, struct stat *status)
 				errhint("To read the files in a folder, end the path with a wildcard, such as "
 						"/*.csv."));
 	}
+	ReserveExternalFD();
+	return descriptor;
+}
+
+int
+file_access_open_folder(const char *path)
+{
+	int descriptor = open_with_right(&writing, path, O_RDONLY | O_DIRECTORY);
+
+	if (descriptor < 0)
+		ereport(ERROR,
+				errcode_for_file_access(),
+				errmsg("could not open directory \"%s\": %m", path),
+				errhint("The directory is opened by the server, on its machine and as its "
+						"operating system user."));
 	ReserveExternalFD();
 	return descriptor;
 }
@@ -193,8 +227,8 @@ match_entries(const char *folder, const char *name_pattern, const char *rest)
 	struct dirent *entry;
 	DIR *directory;
 
-	if (!may_read_anything())
-		(void) require_granted(openable);
+	if (!holds_everywhere(&reading))
+		(void) require_granted(&reading, openable);
 	directory = AllocateDir(openable);
 	if (directory == NULL && is_absent())
 		return NIL;
@@ -228,8 +262,8 @@ expand(const char *path, size_t literal_length, bool keeps_folder, List *files)
 	check_stack_depth();
 	if (name == NULL)
 	{
-		if (!may_read_anything())
-			(void) require_granted(path);
+		if (!holds_everywhere(&reading))
+			(void) require_granted(&reading, path);
 
 		/* Whatever else is wrong with it is reported when it is opened. */
 		if (stat(path, &status) == 0 ? S_ISDIR(status.st_mode) && !keeps_folder : is_absent())

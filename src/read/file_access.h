@@ -1,6 +1,6 @@
 /*
  * file_access.h
- *	  Lists and opens the files that the current user may read.
+ *	  Lists and opens the files that the current user may read or write.
  */
 #ifndef BATCH_FILE_ACCESS_H
 #define BATCH_FILE_ACCESS_H
@@ -12,6 +12,13 @@
 extern bool file_access_has_wildcard(const char *pattern);
 extern List *file_access_list(const char *pattern);
 extern int file_access_open(const char *path, struct stat *status);
+
+/*
+ * Opens a folder in which the user may create, rename and remove files, and
+ * which can be synced.  Reach its files with openat() and O_NOFOLLOW.
+ */
+extern int file_access_open_folder(const char *path);
+
 extern void file_access_close(int descriptor);
 
 #endif
