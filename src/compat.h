@@ -44,12 +44,14 @@
 #include "varatt.h"
 
 #define pgstat_table_relid(status) ((status)->id)
+#define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 
 #else
 
 #include "utils/regproc.h"
 
 #define pgstat_table_relid(status) ((status)->t_id)
+#define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 #define stringToQualifiedNameList(string, escontext) stringToQualifiedNameList(string)
 #define ExecGetRootToChildMap(leaf, estate) ((leaf)->ri_RootToPartitionMap)

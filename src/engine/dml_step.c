@@ -19,6 +19,7 @@
 #include "engine/step_kinds.h"
 #include "exec/cascade.h"
 #include "exec/item_wise.h"
+#include "exec/row_security.h"
 #include "read/row_reader.h"
 #include "read/table_key.h"
 #include "read/table_source.h"
@@ -96,12 +97,6 @@ table_name(const Change *change)
 	return quote_qualified_identifier(change->table->schemaname, change->table->relname);
 }
 
-static const char *
-table_alias(const Change *change)
-{
-	return change->table->alias != NULL ? change->table->alias->aliasname : change->table->relname;
-}
-
 /* Returns the name of the table that the command goes through. */
 char *
 dml_step_target(const char *command)
@@ -117,11 +112,20 @@ find_self_reference(Oid table, Query *command, List *uses)
 {
 	TableUse use = table_use_sum(uses, table);
 	char *cascade;
+	ListCell *cell;
 
 	if (use.actions & TABLE_READ)
 		return "It also reads the table that it changes, and would see the changes of earlier chunks.";
 	if (use.actions & TABLE_INSERT)
 		return "It also inserts into the table that it changes.";
+	foreach(cell, uses)
+	{
+		TableUse *other = lfirst(cell);
+
+		if ((other->actions & TABLE_INSERT) &&
+			(table_use_sum(uses, other->table).actions & TABLE_READ))
+			return "It also reads the table that it inserts into, and would see the rows of earlier chunks.";
+	}
 	if (!item_wise_inserts(command))
 		return "Its INSERT does not treat each changed row on its own, and runs once for each chunk.";
 	cascade = cascade_back_to(&use);
@@ -171,6 +175,16 @@ require_chunkable(DmlStep *step, Query *command, List *uses)
 				errmsg("the result of the command may depend on the chunking"),
 				errdetail_internal("%s", reference),
 				errhint("If it does not, pass allow_self_reference => true."));
+
+	/* A command that reads no column is not subject to the policies for SELECT. */
+	if (row_security_hides_more(statement_parse_own(psprintf("SELECT FROM %s", step->table->name),
+													step->bindings),
+								step->change.command))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row security may hide rows of table %s that the command would change", step->table->name),
+				errdetail("Chunks are found by reading the key, under the policies for SELECT."),
+				errhint("To change just the rows that can be read, name a column of the table in WHERE."));
 
 	/* Once, and while the definition is being checked */
 	if (step->bindings->values == NULL && !step->has_warned && reads_clock((Node *) command, NULL))
@@ -235,6 +249,6 @@ dml_step_create(Jsonb *definition, const Bindings *bindings)
 						(Node *) makeBoolExpr(AND_EXPR, list_make2(range, *ranged.where), -1);
 	return chunk_step_assemble(definition, row_reader_create(describe_keys, step, NIL),
 							   range_writer_create(step->change.command, ranged.command,
-												   table_alias(&ranged)),
+												   ranged.table),
 							   bindings);
 }

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "exec/columns.h"
 #include "exec/source_text.h"
@@ -254,6 +255,39 @@ parse_columns(const char *text, const char *role, bool is_parameter)
 					errmsg("name \"%s\" specified more than once", column->name));
 	}
 	source_text_leave(&context);
+	return columns;
+}
+
+/* A view gives its reader values of types in schemas that are closed to it. */
+static void
+resolve_without_rights(TypeName *name)
+{
+	Oid type = list_length(name->names) != 2 ?
+				   InvalidOid :
+				   GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
+								   CStringGetDatum(strVal(lsecond(name->names))),
+								   ObjectIdGetDatum(
+									   LookupNamespaceNoError(strVal(linitial(name->names)))));
+
+	if (!OidIsValid(type))
+		return;
+	name->names = NIL;
+	name->typeOid = name->arrayBounds != NIL ? get_array_type(type) : type;
+}
+
+/* Takes what columns_describe() gave, never a user's text. */
+List *
+columns_parse_description(const char *text)
+{
+	ParseState *pstate = make_parsestate(NULL);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, parse_elements(psprintf(PREFIX "%s)", text)))
+	{
+		resolve_without_rights(lfirst_node(ColumnDef, cell)->typeName);
+		columns = lappend(columns, analyze_column(pstate, lfirst(cell), false));
+	}
 	return columns;
 }
 

@@ -22,6 +22,7 @@ typedef struct Column
 
 extern List *columns_parse_parameters(const char *text);
 extern List *columns_parse_items(const char *text);
+extern List *columns_parse_description(const char *text);
 extern List *columns_of_table(Oid table);
 extern Column *columns_make_text(const char *name);
 extern Column *columns_find(List *columns, const char *name);

@@ -56,10 +56,12 @@ find_operators(KeyColumn *key_column, const Column *column)
 				errmsg("cannot use column \"%s\" as a key", column->name),
 				errdetail("Values of type %s cannot be sorted.", format_type_be(column->type)));
 	fmgr_info(get_opcode(type->eq_opr), &key_column->equality);
-	key_column->is_bitwise = type->typbyval &&
-							 get_opfamily_proc(type->btree_opf, type->btree_opintype,
-											   type->btree_opintype,
-											   BTEQUALIMAGE_PROC) == F_BTEQUALIMAGE;
+
+	/* An OID's sign is extended when it is fetched from a row, but not when it is parsed. */
+	if (type->typbyval &&
+		get_opfamily_proc(type->btree_opf, type->btree_opintype, type->btree_opintype,
+						  BTEQUALIMAGE_PROC) == F_BTEQUALIMAGE)
+		key_column->mask = ~(Datum) 0 >> (BITS_PER_BYTE * (sizeof(Datum) - type->typlen));
 	key_column->family = type->btree_opf;
 	for (int16 strategy = 1; strategy <= BTMaxStrategyNumber; strategy++)
 		key_column->operators[strategy] =

@@ -16,8 +16,8 @@
 typedef struct KeyColumn
 {
 	FmgrInfo equality;
-	bool is_bitwise;						  /* equal values are equal Datums */
-	Oid family;								  /* of its type's default B-tree operators */
+	Datum mask; /* the bits that equal values share; or 0 if the function must tell */
+	Oid family; /* of its type's default B-tree operators */
 	List *operators[BTMaxStrategyNumber + 1]; /* their qualified names, by strategy */
 } KeyColumn;
 
@@ -59,8 +59,8 @@ key_column_equal(Key *key, int column, KeyValue a, KeyValue b)
 {
 	if (a.nulls[column] || b.nulls[column])
 		return a.nulls[column] == b.nulls[column];
-	if (key->columns[column].is_bitwise)
-		return a.values[column] == b.values[column];
+	if (key->columns[column].mask != 0)
+		return ((a.values[column] ^ b.values[column]) & key->columns[column].mask) == 0;
 	return DatumGetBool(FunctionCall2Coll(&key->columns[column].equality,
 										  TupleDescAttr(key->desc, column)->attcollation,
 										  a.values[column], b.values[column]));

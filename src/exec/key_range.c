@@ -42,7 +42,7 @@ struct RangeStatement
 {
 	Statement *base;
 	Key *key;
-	char *alias;
+	List *qualifier; /* of the key's columns */
 	List *shapes;
 	MemoryContext context;
 };
@@ -66,8 +66,16 @@ key_range_prepare(Statement *base, Key *key, const char *alias)
 {
 	RangeStatement *statement = palloc(sizeof(RangeStatement));
 
-	*statement = (RangeStatement){base, key, pstrdup(alias), NIL, CurrentMemoryContext};
+	*statement = (RangeStatement){base, key, list_make1(makeString(pstrdup(alias))), NIL,
+								  CurrentMemoryContext};
 	return statement;
+}
+
+/* For a table with no alias, as another FROM item may then have the same name */
+void
+key_range_set_schema(RangeStatement *statement, char *schema)
+{
+	statement->qualifier = lcons(makeString(schema), statement->qualifier);
 }
 
 /* For analyzing a statement with no range in mind */
@@ -87,10 +95,12 @@ make_test(const RangeStatement *statement, Test test, List **types)
 	Form_pg_attribute column = TupleDescAttr(statement->key->desc, test.column);
 	ColumnRef *reference = makeNode(ColumnRef);
 	ParamRef *value = makeNode(ParamRef);
+	TypeCast *cast = makeNode(TypeCast);
+	Oid type = getBaseType(column->atttypid);
 
-	reference->fields = list_make2(makeString(statement->alias),
-								   makeString(NameStr(column->attname)));
-	reference->location = value->location = -1;
+	reference->fields = lappend(list_copy(statement->qualifier),
+								makeString(NameStr(column->attname)));
+	reference->location = value->location = cast->location = -1;
 	if (test.kind > BTMaxStrategyNumber)
 	{
 		NullTest *null_test = makeNode(NullTest);
@@ -100,10 +110,15 @@ make_test(const RangeStatement *statement, Test test, List **types)
 		null_test->location = -1;
 		return (Node *) null_test;
 	}
-	*types = lappend_oid(*types, getBaseType(column->atttypid));
+
+	/* No operator takes a domain over an enum. */
+	cast->arg = (Node *) reference;
+	cast->typeName = makeTypeNameFromOid(type, -1);
+	*types = lappend_oid(*types, type);
 	value->number = list_length(*types);
 	return (Node *) makeA_Expr(AEXPR_OP, statement->key->columns[test.column].operators[test.kind],
-							   (Node *) reference, (Node *) value, -1);
+							   type == column->atttypid ? cast->arg : (Node *) cast, (Node *) value,
+							   -1);
 }
 
 static Statement *

@@ -8,15 +8,22 @@
 #include "access/genam.h"
 #include "access/relation.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "exec/table_index.h"
 
 static TableIndex *
-describe_index(Relation table, Form_pg_index form)
+describe_index(Relation table, Relation relation)
 {
+	Form_pg_index form = relation->rd_index;
+	Form_pg_attribute first = TupleDescAttr(RelationGetDescr(table), form->indkey.values[0] - 1);
 	TableIndex *index = palloc(sizeof(TableIndex));
 
 	*index = (TableIndex){NIL, form->indisprimary, form->indisunique, true};
+	index->has_usual_order =
+		relation->rd_indcollation[0] == first->attcollation &&
+		relation->rd_opfamily[0] ==
+			lookup_type_cache(first->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 	for (int i = 0; i < form->indnkeyatts && form->indkey.values[i] > 0; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table),
@@ -46,7 +53,7 @@ table_index_list(Oid table)
 			GetIndexAmRoutineByAmId(index->rd_rel->relam, false)->amcanorder &&
 			RelationGetIndexPredicate(index) == NIL)
 			indexes = list_insert_nth(indexes, form->indisprimary ? 0 : list_length(indexes),
-									  describe_index(relation, form));
+									  describe_index(relation, index));
 		index_close(index, AccessShareLock);
 	}
 	relation_close(relation, NoLock);

@@ -13,6 +13,7 @@ typedef struct TableIndex
 	bool is_primary;
 	bool is_unique;
 	bool is_not_null;
+	bool has_usual_order; /* in its first column, unlike with text_pattern_ops or COLLATE */
 } TableIndex;
 
 extern List *table_index_list(Oid table);

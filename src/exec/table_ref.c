@@ -149,6 +149,20 @@ table_ref_create(const char *name, bool is_written)
 	return table;
 }
 
+static Oid
+find_again(const TableRef *table, LOCKMODE lock)
+{
+	RangeVar *name = table_ref_parse_name(table->given_name);
+	Oid oid = table->is_indirect ?
+				  get_relname_relid(name->relname, LookupNamespaceNoError(name->schemaname)) :
+				  InvalidOid;
+
+	if (!OidIsValid(oid))
+		return RangeVarGetRelid(name, lock, false);
+	LockRelationOid(oid, lock);
+	return oid;
+}
+
 /* Locks the table, and raises an error unless its checkpoint is still true. */
 void
 table_ref_lock(TableRef *table)
@@ -162,7 +176,7 @@ table_ref_lock(TableRef *table)
 	if (table->invalidations == invalidations)
 		return;
 
-	oid = table_ref_find(table->given_name, lock);
+	oid = find_again(table, lock);
 	if (OidIsValid(table->oid) && oid != table->oid)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -185,12 +199,13 @@ table_ref_lock(TableRef *table)
 	table->invalidations = invalidations;
 }
 
-/* For a table that is read by way of a query or a view.  It is locked. */
+/* For a table that is used by way of a statement or a view.  It is locked. */
 TableRef *
-table_ref_to_source(Oid table)
+table_ref_of_oid(Oid table, bool is_written)
 {
-	TableRef *reference = table_ref_create(table_ref_qualified_name(table), false);
+	TableRef *reference = table_ref_create(table_ref_qualified_name(table), is_written);
 
+	reference->is_indirect = true;
 	table_ref_lock(reference);
 	return reference;
 }

@@ -19,7 +19,8 @@ typedef struct TableRef
 	/* Private */
 	const char *given_name;
 	bool is_written;
-	Jsonb *state; /* of the last checkpoint, or NULL */
+	bool is_indirect; /* the step may have no right to look its name up */
+	Jsonb *state;	  /* of the last checkpoint, or NULL */
 	char *oid_space;
 	int64 storage;
 	int64 remembered_storage;
@@ -35,7 +36,7 @@ extern char *table_ref_qualified_name(Oid table);
 extern bool table_ref_has_own_triggers(Relation table);
 
 extern TableRef *table_ref_create(const char *name, bool is_written);
-extern TableRef *table_ref_to_source(Oid table);
+extern TableRef *table_ref_of_oid(Oid table, bool is_written);
 extern void table_ref_lock(TableRef *table);
 extern List *table_ref_self_references(const TableRef *table);
 extern Jsonb *table_ref_state(const TableRef *table);

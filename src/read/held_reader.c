@@ -81,7 +81,7 @@ static void
 fill_chunk(HeldReader *reader, Chunk *chunk)
 {
 	HeldItem *first = linitial(reader->items);
-	TupleDesc desc = columns_to_desc(columns_parse_items(first->columns));
+	TupleDesc desc = columns_to_desc(columns_parse_description(first->columns));
 	RowCodec *codec = row_image_codec(desc);
 	Datum *values = palloc(sizeof(Datum) * desc->natts);
 	bool *nulls = palloc(desc->natts);

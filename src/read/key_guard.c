@@ -11,6 +11,7 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -18,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "exec/own_writes.h"
 #include "read/key_guard.h"
 
@@ -46,6 +48,8 @@ may_read_key(Oid table, List *key)
 	bool may = true;
 	ListCell *cell;
 
+	if (schema_aclcheck(get_rel_namespace(table), GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		return false;
 	foreach(cell, key)
 		may &= pg_attribute_aclcheck(table, get_attnum(table, ((Column *) lfirst(cell))->name),
 									 GetUserId(), ACL_SELECT) == ACLCHECK_OK;

@@ -44,7 +44,7 @@ find_origin(RowSource *source, Query *query)
 		numbers[i] = target->resorigcol;
 	}
 	origin = table_key_origin(tables, numbers, count, &source->origin_key);
-	source->origin = OidIsValid(origin) ? table_ref_to_source(origin) : NULL;
+	source->origin = OidIsValid(origin) ? table_ref_of_oid(origin, false) : NULL;
 }
 
 static List *
@@ -109,7 +109,9 @@ describe_query(void *argument, List *uses)
 				errhint("To have each chunk's rows locked, pass lock => true."));
 	if (source->has_keyset)
 		find_origin(source, query);
-	source->lockables = find_lockables(linitial(QueryRewrite(query)));
+	query = linitial(QueryRewrite(query));
+	source->lockables = find_lockables(query);
+	row_source_require_reach(source, query, uses);
 	return source;
 }
 

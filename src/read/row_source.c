@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "utils/builtins.h"
 
+#include "exec/row_security.h"
+#include "exec/table_use.h"
 #include "read/row_source.h"
 #include "value/json.h"
 
@@ -71,6 +74,51 @@ row_source_names(List *columns, const char *alias, const char *suffix)
 						 quote_qualified_identifier(alias, ((Column *) lfirst(cell))->name),
 						 suffix);
 	return names->data;
+}
+
+static void
+find_reach(Query *query, List **reached, List **in_with)
+{
+	ListCell *cell;
+
+	foreach(cell, query->cteList)
+		*in_with = list_concat(*in_with,
+							   table_use_of_query(
+								   castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery)));
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
+
+		if (entry->rtekind == RTE_SUBQUERY)
+			find_reach(entry->subquery, reached, in_with);
+		else if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW)
+			*reached = lappend_oid(*reached, entry->relid);
+	}
+}
+
+/* A locking clause passes over WITH queries in silence.  The uses are the rest of the step's. */
+void
+row_source_require_reach(const RowSource *source, Query *rewritten, List *uses)
+{
+	List *reached = NIL;
+	List *in_with = NIL;
+	ListCell *cell;
+
+	if (source->has_keyset && source->lock != LOCK_NEVER)
+		find_reach(rewritten, &reached, &in_with);
+	foreach(cell, in_with)
+	{
+		Oid table = ((TableUse *) lfirst(cell))->table;
+
+		if (!list_member_oid(reached, table) &&
+			((table_use_sum(uses, table).actions & (TABLE_UPDATE | TABLE_DELETE)) ||
+			 (source->lock == LOCK_ALWAYS && reached == NIL)))
+			ereport(ERROR,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot lock the reader's rows"),
+					errdetail("Table %s is read in a WITH query.", table_ref_qualified_name(table)),
+					errhint("Read it in FROM or, if nothing else changes its rows, pass lock => false."));
+	}
 }
 
 /* It does not stop foreign keys from being checked, as FOR UPDATE would. */
@@ -154,6 +202,22 @@ sorted(const RowSource *source, const char *select)
 						row_source_names(list_concat_copy(source->key, source->order), NULL, ""));
 }
 
+/* Rows that are read with a lock must pass the policies for UPDATE as well. */
+static void
+require_lock_hides_nothing(const RowSource *source)
+{
+	if (row_security_hides_more(statement_parse_own(select_rows(source, "true",
+																locking_clause(source)),
+													source->bindings),
+								statement_parse_own(select_rows(source, "true", ""),
+													source->bindings)))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row security may keep some of the reader's rows from being locked"),
+				errdetail("A step that writes to its source locks what it reads, and would pass over rows that it may not update."),
+				errhint("Pass lock => true to read only the others, or lock => false to read all."));
+}
+
 /*
  * Locking may give a newer version of a row, with another key.  So a locked read
  * takes its whole range, and sorts it afterwards.
@@ -163,6 +227,8 @@ row_source_select_chunk(const RowSource *source)
 {
 	char *select = select_rows(source, "$0", locking_clause(source));
 
+	if (row_source_is_locked(source) && source->lock == LOCK_IF_WRITTEN)
+		require_lock_hides_nothing(source);
 	if (row_source_is_locked(source))
 		return sorted(source, select);
 	select = psprintf("%s ORDER BY %s FETCH FIRST $1 ROWS WITH TIES", select,

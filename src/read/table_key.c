@@ -116,7 +116,9 @@ has_index_on(Oid table, const char *column)
 
 	foreach(cell, table_index_list(table))
 	{
-		if (strcmp(linitial(((TableIndex *) lfirst(cell))->columns), column) == 0)
+		TableIndex *index = lfirst(cell);
+
+		if (index->has_usual_order && strcmp(linitial(index->columns), column) == 0)
 			return true;
 	}
 	return false;
@@ -231,12 +233,16 @@ table_key_filter(Query *query, int table_index, List *key, const char *alias,
 				 const Bindings *bindings)
 {
 	KeyFilter filter = {query, table_index, NULL, NULL, bindings, makeStringInfo()};
+	Column *first;
 	int level;
 
 	if (key == NIL || bindings->values == NULL)
 		return NULL;
 	filter.key = key_create(key);
-	filter.column = quote_qualified_identifier(alias, ((Column *) linitial(key))->name);
+	first = linitial(key);
+	filter.column = quote_qualified_identifier(alias, first->name);
+	if (getBaseType(first->type) != first->type)
+		filter.column = psprintf("%s::%s", filter.column, columns_base_type_name(first->type));
 	level = canonical_begin();
 	add_conjuncts(&filter, query->jointree->quals);
 	canonical_end(level);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 
 #include "exec/table_use.h"
@@ -43,7 +44,7 @@ find_origin(RowSource *source, TableRef *table)
 		numbers[i] = get_attnum(table->oid, ((Column *) list_nth(source->key, i))->name);
 	}
 	origin = table_key_origin(tables, numbers, count, &source->origin_key);
-	source->origin = OidIsValid(origin) && origin != table->oid ? table_ref_to_source(origin) :
+	source->origin = OidIsValid(origin) && origin != table->oid ? table_ref_of_oid(origin, false) :
 																  table;
 }
 
@@ -95,6 +96,8 @@ describe_table(void *argument, List *uses)
 	RowSource *source = table_source_describe(options->table, options->key, options->group_by, uses,
 											  options->bindings);
 	Lockable *lockable = palloc0(sizeof(Lockable));
+	Query *whole = linitial(QueryRewrite(statement_analyze(
+		statement_parse_own(psprintf("SELECT FROM %s", source->table), options->bindings))));
 
 	source->select_list = options->columns;
 	source->filter = options->filter;
@@ -105,10 +108,10 @@ describe_table(void *argument, List *uses)
 											  source->key, source->alias, options->bindings);
 
 	lockable->alias = pstrdup(source->alias);
-	lockable->uses = table_use_of_statements(list_make1(
-		statement_parse_own(psprintf("SELECT FROM %s", source->table), options->bindings)));
+	lockable->uses = table_use_of_query(whole);
 	source->lock = options->lock;
 	source->lockables = list_make1(lockable);
+	row_source_require_reach(source, whole, uses);
 	return source;
 }
 

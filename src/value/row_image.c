@@ -14,6 +14,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "value/canonical.h"
 #include "value/row_image.h"
@@ -24,7 +25,7 @@ struct RowCodec
 	TupleDesc stored;
 	List *as_text; /* the indexes of such columns */
 	Datum *values;
-	bool needs_settings; /* the canonical ones, for writing such a text */
+	bool has_rich_text; /* one of those is more than an enum's label */
 };
 
 static bool
@@ -53,7 +54,7 @@ row_image_codec(TupleDesc desc)
 						   0);
 		if (as_text)
 			codec->as_text = lappend_int(codec->as_text, i);
-		codec->needs_settings |= as_text && !type_is_enum(type);
+		codec->has_rich_text |= as_text && !type_is_enum(type);
 	}
 	return codec;
 }
@@ -68,7 +69,7 @@ append_aligned(StringInfo images, const void *data, uint32 length)
 void
 row_image_append(RowCodec *codec, StringInfo images, const Datum *values, bool *nulls)
 {
-	int level = codec->needs_settings ? canonical_begin() : 0;
+	int level = codec->has_rich_text ? canonical_begin() : 0;
 	HeapTuple tuple;
 	ListCell *cell;
 
@@ -81,7 +82,7 @@ row_image_append(RowCodec *codec, StringInfo images, const Datum *values, bool *
 			codec->values[i] = CStringGetTextDatum(
 				canonical_text(values[i], TupleDescAttr(codec->desc, i)->atttypid));
 	}
-	if (codec->needs_settings)
+	if (codec->has_rich_text)
 		canonical_end(level);
 	tuple = heap_form_tuple(codec->stored, codec->values, nulls);
 	if (HeapTupleHasExternal(tuple))
@@ -109,6 +110,10 @@ row_image_read(const RowCodec *codec, StringInfo images, Datum *values, bool *nu
 	images->cursor += (int) size;
 
 	heap_deform_tuple(&tuple, codec->stored, values, nulls);
+
+	/* The constraints of a domain within the value may run queries. */
+	if (codec->has_rich_text)
+		PushActiveSnapshot(GetTransactionSnapshot());
 	foreach(cell, codec->as_text)
 	{
 		int i = lfirst_int(cell);
@@ -118,4 +123,6 @@ row_image_read(const RowCodec *codec, StringInfo images, Datum *values, bool *nu
 			values[i] = canonical_value(TextDatumGetCString(values[i]), column->atttypid,
 										column->atttypmod);
 	}
+	if (codec->has_rich_text)
+		PopActiveSnapshot();
 }

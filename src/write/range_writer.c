@@ -8,7 +8,9 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "catalog/namespace.h"
 #include "executor/executor.h"
+#include "utils/lsyscache.h"
 
 #include "exec/key_range.h"
 #include "exec/table_use.h"
@@ -23,7 +25,7 @@ typedef struct RangeWriter
 	Writer base;
 	Statement *plain;
 	Statement *ranged;
-	const char *alias;
+	RangeVar *table;
 	RangeStatement *statement;
 	BulkInsert *bulk;	 /* or NULL */
 	bool reads_no_table; /* but its target, so no join can suffer from the choice of scan */
@@ -77,6 +79,8 @@ watch_plan(QueryDesc *query, void *argument)
 		if (updates_or_deletes(lfirst(cell)))
 		{
 			node = lfirst(cell);
+			if (((ModifyTable *) node->plan)->returningLists == NIL)
+				node = outerPlanState(node);
 			writer->changes_in_with = true;
 		}
 	}
@@ -111,13 +115,18 @@ set_key(Writer *base, TupleDesc desc, Bitmapset *untyped)
 {
 	RangeWriter *writer = (RangeWriter *) base;
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+	RangeVar *table = writer->table;
 	ListCell *cell;
 
 	writer->reads_no_table = true;
 	foreach(cell, table_use_of_statements(list_make1(writer->plain)))
 		writer->reads_no_table &= ((TableUse *) lfirst(cell))->actions != TABLE_READ;
 	writer->statement = key_range_prepare(writer->ranged, key_create(columns_of_desc(desc)),
-										  writer->alias);
+										  table->alias != NULL ? table->alias->aliasname :
+																 table->relname);
+	if (table->alias == NULL)
+		key_range_set_schema(writer->statement, get_namespace_name(get_rel_namespace(
+													RangeVarGetRelid(table, NoLock, false))));
 	if (writer->bulk == NULL && bulk_insert_suits(writer->plain))
 		writer->bulk = bulk_insert_create();
 	MemoryContextSwitchTo(caller);
@@ -130,7 +139,7 @@ range_statements(Writer *base)
 }
 
 Writer *
-range_writer_create(Statement *plain, Statement *ranged, const char *alias)
+range_writer_create(Statement *plain, Statement *ranged, RangeVar *table)
 {
 	RangeWriter *writer = palloc(sizeof(RangeWriter));
 
@@ -141,7 +150,7 @@ range_writer_create(Statement *plain, Statement *ranged, const char *alias)
 		 .changes_some = true},
 		plain,
 		ranged,
-		alias,
+		table,
 		.context = CurrentMemoryContext,
 	};
 	return &writer->base;

@@ -7,7 +7,7 @@
 
 #include "write/writer.h"
 
-/* The ranged statement is the plain one with $0, on the FROM item of that alias. */
-extern Writer *range_writer_create(Statement *plain, Statement *ranged, const char *alias);
+/* The ranged statement is the plain one with $0, on that table's key. */
+extern Writer *range_writer_create(Statement *plain, Statement *ranged, RangeVar *table);
 
 #endif

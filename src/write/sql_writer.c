@@ -73,8 +73,7 @@ add_target(SqlWriter *writer, Oid table)
 		if (((TableRef *) lfirst(cell))->oid == table)
 			return;
 	}
-	target = table_ref_create(table_ref_qualified_name(table), true);
-	table_ref_lock(target);
+	target = table_ref_of_oid(table, true);
 	table_ref_restore(target, state_of(writer->state, target));
 	writer->targets = lappend(writer->targets, target);
 	writer->base.self_references = list_concat(writer->base.self_references,
