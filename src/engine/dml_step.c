@@ -128,7 +128,7 @@ find_self_reference(Oid table, Query *command, List *uses)
 	}
 	if (!item_wise_inserts(command))
 		return "Its INSERT does not treat each changed row on its own, and runs once for each chunk.";
-	cascade = cascade_back_to(&use);
+	cascade = cascade_to(&use, table, TABLE_WRITE);
 	return cascade == NULL ?
 			   NULL :
 			   psprintf("Foreign key \"%s\" cascades its changes to other rows of the same table.",

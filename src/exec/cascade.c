@@ -101,9 +101,9 @@ follow(Cascade *cascade, const TableUse *change)
 	return cascade->on_delete == FKCONSTR_ACTION_CASCADE ? causes : TABLE_UPDATE;
 }
 
-/* Returns the name of a foreign key by which the change comes back to its table, or NULL. */
+/* Returns the name of a foreign key by which the change has one of the effects on the table, or NULL. */
 char *
-cascade_back_to(const TableUse *change)
+cascade_to(const TableUse *change, Oid table, int effects)
 {
 	List *cascades = list_cascades();
 	List *changes = list_make1(unconstify(TableUse *, change));
@@ -119,7 +119,7 @@ cascade_back_to(const TableUse *change)
 
 			if (actions == 0)
 				continue;
-			if (table_use_overlap(cascade->child, change->table))
+			if ((actions & effects) && table_use_overlap(cascade->child, table))
 				return cascade->name;
 			next = palloc(sizeof(TableUse));
 			*next = (TableUse){cascade->child, actions,

@@ -7,6 +7,6 @@
 
 #include "exec/table_use.h"
 
-extern char *cascade_back_to(const TableUse *change);
+extern char *cascade_to(const TableUse *change, Oid table, int effects);
 
 #endif
