@@ -13,7 +13,10 @@
 #	repeat	how often the timed SQL is run in a round
 #	memory	the most private memory that the worker may use, in MB
 #
-# A case with no input has no rows to compare.
+# A case with no input has no rows to compare.  Two kinds measure something else than speed:
+#
+#	slowdown	the most that a chunk's time at the table's end may be, over that at its start
+#	latency		the longest that a transaction of Traffic.pm may take beside ours, in ms
 package Cases;
 
 use strict;
@@ -56,8 +59,11 @@ sub filled
 {
 	my ($table, $key) = @_;
 
-	return "CREATE TABLE $table ($Input::columns);" . copy_into($table)
-	  . ($key ? "ALTER TABLE $table ADD PRIMARY KEY (id);" : '') . "VACUUM ANALYZE $table;";
+	return
+		"CREATE TABLE $table ($Input::columns);"
+	  . copy_into($table)
+	  . ($key ? "ALTER TABLE $table ADD PRIMARY KEY (id);" : '')
+	  . "VACUUM ANALYZE $table;";
 }
 
 sub transforming
@@ -106,6 +112,42 @@ sub in_chunks
 		memory => 64);
 }
 
+# pause_when is asked before each chunk, so it can note the time.
+my $ticks = <<'SQL';
+CREATE UNLOGGED TABLE tick (at timestamptz);
+CREATE FUNCTION tick() RETURNS boolean
+LANGUAGE sql AS 'INSERT INTO tick VALUES (clock_timestamp()) RETURNING false';
+SQL
+
+# A DML step and a reader, in a hundred chunks or more.  One row in $share passes the filter.
+sub steady
+{
+	my ($name, $key, $change, $share) = @_;
+	my $filter = defined $share ? "account_id % $share = 0" : 'true';
+	my $options = "if_complete => 'rerun', pause_when => 'tick()', chunk_size => 1 + :rows / 100";
+	my %case = (
+		slowdown => 1.5,
+		input => 'clean',
+		setup => filled('source', 0)
+		  . "$change ALTER TABLE source ADD PRIMARY KEY ($key); VACUUM FULL ANALYZE source;"
+		  . "VACUUM source; $plain $ticks");
+
+	return (
+		{
+			%case,
+			name => "${name}_dml",
+			ours =>
+			  "CALL batch.in_chunks('UPDATE source SET quantity = 0 WHERE $filter', $options);",
+		},
+		{
+			%case,
+			name => "${name}_read",
+			ours => "CALL batch.load('target', batch.table_reader('source', filter => '$filter'), "
+			  . "$options / ${\ ($share // 1)});",
+		});
+}
+
+my $backfill = 'UPDATE target SET amount = amount * quantity';
 my $assignments = join ', ', map { "$_ = excluded.$_" } grep { $_ ne 'id' } Input::column_names();
 
 our @all = (
@@ -141,8 +183,10 @@ our @all = (
 		work => 'CSV upsert, half new',
 		against => 'COPY, ON CONFLICT',
 		target => 1.3,
-		setup => filled('target', 1) . 'DELETE FROM target WHERE id % 2 = 0; VACUUM FULL target;'
-		  . 'VACUUM ANALYZE target;' . $staging,
+		setup => filled('target', 1)
+		  . 'DELETE FROM target WHERE id % 2 = 0; VACUUM FULL target;'
+		  . 'VACUUM ANALYZE target;'
+		  . $staging,
 		ours => load("on_conflict => 'update'"),
 		peer => copy_into('staging')
 		  . "INSERT INTO target TABLE staging ON CONFLICT (id) DO UPDATE SET $assignments;",
@@ -160,11 +204,25 @@ our @all = (
 		work => 'in_chunks DELETE',
 	},
 	{
-		in_chunks('source',
+		in_chunks(
+			'source',
 			'WITH moved AS (DELETE FROM source WHERE quantity > 10 AND %s RETURNING *) '
-			  . 'INSERT INTO target TABLE moved', $keyed),
+			  . 'INSERT INTO target TABLE moved',
+			$keyed),
 		name => 'move',
 		work => 'in_chunks move',
+	},
+	steady('sparse', 'id', 'UPDATE source SET id = id * id;'),
+	steady('pair', 'currency, id', ''),
+	steady('uuid', 'reference', ''),
+	steady('few', 'id', '', 1000),
+	{
+		name => 'latency',
+		latency => 1000,
+		input => 'clean',
+		setup => filled('target', 1),
+		ours => "CALL batch.in_chunks('$backfill', if_complete => 'rerun');",
+		peer => "$backfill;",
 	},
 	{
 		name => 'chunk',

@@ -12,6 +12,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 use Cases;
 use Input;
 use Session;
+use Traffic;
 
 # Chunks are sized by the clock, so two peaks are never quite equal.
 my $memory_tolerance = 1.1;
@@ -22,7 +23,7 @@ my $rounds = number_option('ROUNDS', 5);
 my $memory_rows = number_option('MEMORY_ROWS', undef);
 my @cases = chosen_cases();
 my $monitor = Session->new('postgres');
-my (@speed_report, @memory_report);
+my (@speed_report, @memory_report, @slowdown_report, @latency_report);
 my $misses = 0;
 
 sub number_option
@@ -73,6 +74,7 @@ sub choose_input
 	my $input = Input::file($case->{input}, $count);
 
 	$session->query("\\set clean '$clean->{path}'\n\\set input '$input->{path}'");
+	$session->query("\\set rows $count");
 	return $input->{lost};
 }
 
@@ -174,6 +176,70 @@ sub measure_speed
 	return;
 }
 
+# Compares the median chunk of the first fifth with that of the last.
+sub measure_slowdown
+{
+	my ($session, $case) = @_;
+	my (@first, @last);
+
+	choose_input($session, $case, $rows);
+	foreach (1 .. $rounds)
+	{
+		prepare($session, $case);
+		$session->query($case->{ours});
+		check_history($session, $case, 0);
+
+		my @times = split /\n/, $session->query(<<~'SQL');
+			SELECT 1000 * extract(epoch FROM at - lag(at) OVER (ORDER BY at)) FROM tick OFFSET 1;
+			SQL
+		my $fifth = int(@times / 5) or die "$case->{name}: more ROWS would give it more chunks\n";
+
+		push @first, median(@times[ 0 .. $fifth - 1 ]);
+		push @last, median(@times[ -$fifth .. -1 ]);
+		drop_tables($session);
+	}
+
+	my ($start, $end) = (median(@first), median(@last));
+
+	push @slowdown_report, sprintf "%-11s %9.2f %9.2f %6.2fx %6.2fx  %s\n", $case->{name}, $start,
+	  $end, $end / $start, $case->{slowdown}, verdict($end / $start <= $case->{slowdown});
+	return;
+}
+
+sub measure_latency
+{
+	my ($session, $case) = @_;
+
+	choose_input($session, $case, $rows);
+	foreach my $side (qw(ours peer))
+	{
+		my (@p99, @worst);
+
+		foreach (1 .. $rounds)
+		{
+			prepare($session, $case);
+
+			my @latencies = Traffic::latencies_during($case->{name}, $rows,
+				sub { $session->query($case->{$side}) });
+
+			check_history($session, $case, 0) if $side eq 'ours';
+			push @p99, $latencies[ 0.99 * @latencies ];
+			push @worst, $latencies[-1];
+			drop_tables($session);
+		}
+
+		my $worst = median(@worst);
+
+		push @latency_report,
+		  sprintf "%-11s %9.1f %9.1f%s\n", $side eq 'ours' ? 'in_chunks' : 'one UPDATE',
+		  median(@p99), $worst,
+		  $side eq 'ours'
+		  ? sprintf(' %9.1f  %s', $case->{latency}, verdict($worst <= $case->{latency}))
+		  : '';
+	}
+	return;
+}
+
 # In MB.  Nothing for a process that has just exited.
 sub private_memory
 {
@@ -236,13 +302,29 @@ foreach my $case (@cases)
 
 	$session->query('CREATE EXTENSION batch;');
 	measure_memory($session, $case) if $case->{memory};
-	measure_speed($session, $case);
+	measure_speed($session, $case) if $case->{target};
+	measure_slowdown($session, $case) if $case->{slowdown};
+	measure_latency($session, $case) if $case->{latency};
 }
 
 print "\nMedians of $rounds rounds, on $rows rows unless the case caps them\n\n";
 printf "%-11s %-24s %-24s %9s %9s %7s %7s\n", 'case', 'work', 'against', 'batch ms', 'peer ms',
   'ratio', 'target';
 print @speed_report;
+
+if (@slowdown_report)
+{
+	print "\nThe time of a chunk, at the start and at the end of a table\n\n";
+	printf "%-11s %9s %9s %7s %7s\n", 'case', 'start ms', 'end ms', 'ratio', 'limit';
+	print @slowdown_report;
+}
+
+if (@latency_report)
+{
+	print "\nThe latency of a pgbench load on a table that is being updated\n\n";
+	printf "%-11s %9s %9s %9s\n", 'under', 'p99 ms', 'worst ms', 'limit ms';
+	print @latency_report;
+}
 
 if (@memory_report)
 {
