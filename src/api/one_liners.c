@@ -1,11 +1,13 @@
 /*
  * one_liners.c
- *	  load and in_chunks, which define an ordinary job and run it; and csv_columns.
+ *	  load, export and in_chunks, which define an ordinary job and run it; and csv_columns.
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "api/api.h"
 #include "catalog/files.h"
@@ -16,6 +18,7 @@
 #include "value/json.h"
 
 PG_FUNCTION_INFO_V1(batch_load);
+PG_FUNCTION_INFO_V1(batch_export);
 PG_FUNCTION_INFO_V1(batch_in_chunks);
 PG_FUNCTION_INFO_V1(batch_csv_columns);
 
@@ -43,14 +46,17 @@ name_rows(Jsonb *reader)
 					filter != NULL ? filter : "");
 }
 
+static bool
+is_text(Jsonb *arguments, const char *key)
+{
+	return json_get(arguments, key) == NULL || json_get(arguments, key)->type == jbvString;
+}
+
 /* The job is named after its source, so that must have one spelling. */
 static char *
 name_source(Jsonb *arguments)
 {
-	JsonbValue *source = json_get(arguments, "source");
-	Jsonb *reader = source == NULL || source->type == jbvString ?
-						NULL :
-						json_require_object(arguments, "source");
+	Jsonb *reader = is_text(arguments, "source") ? NULL : json_require_object(arguments, "source");
 	char *path;
 
 	if (json_get(reader, "query") != NULL)
@@ -64,20 +70,28 @@ name_source(Jsonb *arguments)
 }
 
 static void
-define_and_run(const char *procedure, const char *kind, const char *target, const char *source,
-			   Jsonb *arguments)
+define_and_run(const char *procedure, const char *kind, const char *target, const char *short_name,
+			   const char *source, Jsonb *arguments)
 {
-	Oid table = table_ref_find(target, AccessShareLock);
 	Jsonb *job;
 	Jsonb *step;
 	char *job_name;
 
-	jobs_define_one_liner(procedure, table_ref_qualified_name(table), get_rel_name(table), source,
-						  arguments, &job, &step);
+	jobs_define_one_liner(procedure, target, short_name, source, arguments, &job, &step);
 	job_name = api_name(job, "job");
 	api_create_job(job);
 	api_add_step(job_name, kind, step);
 	api_run(job_name, job, require_file_was_read);
+}
+
+static void
+run_on_table(const char *procedure, const char *kind, const char *target, const char *source,
+			 Jsonb *arguments)
+{
+	Oid table = table_ref_find(target, AccessShareLock);
+
+	define_and_run(procedure, kind, table_ref_qualified_name(table), get_rel_name(table), source,
+				   arguments);
 }
 
 Datum
@@ -88,7 +102,51 @@ batch_load(PG_FUNCTION_ARGS)
 
 	api_require_top_level(fcinfo, "load");
 	target = json_require_text(arguments, "target");
-	define_and_run("load", STEP_KIND_CHUNK, target, name_source(arguments), arguments);
+	run_on_table("load", STEP_KIND_CHUNK, target, name_source(arguments), arguments);
+	PG_RETURN_VOID();
+}
+
+/* Puts a reader in the place of a table's name or a query. */
+static Jsonb *
+with_row_reader(Jsonb *arguments)
+{
+	char *source = json_require_text(arguments, "source");
+	List *names;
+	bool is_name = SplitIdentifierString(pstrdup(source), '.', &names) &&
+				   strcspn(source, "(*") >= strcspn(source, "\"");
+	JsonbParseState *reader = json_begin();
+	JsonbParseState *result = json_begin();
+
+	json_add_text(reader, "reader", is_name ? "table" : "query");
+	json_add_text(reader, is_name ? "source" : "query", source);
+	json_add_all(result, arguments);
+	json_add_jsonb(result, "source", json_end(reader));
+	return json_end(result);
+}
+
+Datum
+batch_export(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+	char *path;
+	char *name;
+
+	api_require_top_level(fcinfo, "export");
+	if (is_text(arguments, "source"))
+		arguments = with_row_reader(arguments);
+	path = is_text(arguments, "destination") ?
+			   json_require_text(arguments, "destination") :
+			   json_get_text(json_require_object(arguments, "destination"), "path");
+	if (path == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("destination must be a path or a file writer"),
+				errhint("To write into a table, call batch.load()."));
+	canonicalize_path(path);
+	name = last_dir_separator(path) != NULL ? last_dir_separator(path) + 1 : path;
+	define_and_run("export", STEP_KIND_CHUNK, path,
+				   pnstrdup(name, pg_mbcliplen(name, (int) strcspn(name, "."), NAMEDATALEN - 1)),
+				   name_source(arguments), arguments);
 	PG_RETURN_VOID();
 }
 
@@ -100,7 +158,7 @@ batch_in_chunks(PG_FUNCTION_ARGS)
 
 	api_require_top_level(fcinfo, "in_chunks");
 	command = json_require_text(arguments, "command");
-	define_and_run("in_chunks", STEP_KIND_DML, dml_step_target(command), command, arguments);
+	run_on_table("in_chunks", STEP_KIND_DML, dml_step_target(command), command, arguments);
 	PG_RETURN_VOID();
 }
 

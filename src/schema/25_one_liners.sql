@@ -36,6 +36,32 @@ BEGIN
 END
 $$;
 
+-- A path's ending, before any that means compression, chooses the format.
+CREATE FUNCTION batch_catalog.export_definition(path text, source text, arguments jsonb,
+                                                OUT job jsonb, OUT step jsonb)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    of_writer CONSTANT text[] :=
+        '{if_exists, rows_per_file, header_text, footer_text, header, spreadsheet}';
+    writer jsonb := arguments -> 'destination';
+BEGIN
+    IF jsonb_typeof(writer) = 'string' THEN
+        writer := CASE
+            WHEN path ~* '\.(json|jsonl|ndjson)(\.(gz|zstd?|bz2|xz))?$' THEN batch.json_writer(path)
+            WHEN path ~* '\.xml(\.(gz|zstd?|bz2|xz))?$' THEN batch.xml_writer(path)
+            WHEN path ~* '\.copy(\.(gz|zstd?|bz2|xz))?$' THEN batch.copy_writer(path)
+            ELSE batch.csv_writer(path)
+        END;
+    END IF;
+
+    job := jsonb_build_object('description', format('export %s to %s', source, path));
+    step := (arguments - of_writer - '{source, destination}'::text[]) || jsonb_build_object(
+        'reader', arguments -> 'source',
+        'writer', writer || (SELECT coalesce(jsonb_object_agg(key, value), '{}')
+                             FROM jsonb_each(arguments) WHERE key = ANY (of_writer)));
+END
+$$;
+
 -- The name depends on no option, so that the same call with other options resumes.
 CREATE FUNCTION batch_catalog.one_liner(kind text, owner text, target text, short_name text,
                                         source text, arguments jsonb,
@@ -48,6 +74,8 @@ BEGIN
     IF kind = 'load' THEN
         SELECT * INTO job, step
         FROM batch_catalog.load_definition(owner, target, source, arguments);
+    ELSIF kind = 'export' THEN
+        SELECT * INTO job, step FROM batch_catalog.export_definition(target, source, arguments);
     ELSE
         job := jsonb_build_object('description', source, 'if_complete', 'error');
         step := arguments;

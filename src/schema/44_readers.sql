@@ -10,6 +10,10 @@ DECLARE
     file_options constant text :=
         'columns text, encoding text, date_order text, '
         'skip_lines integer, skip_last_lines integer, if_missing text, only_new boolean';
+    output_options constant text :=
+        'if_exists text, rows_per_file bigint, header_text text, footer_text text';
+    copy_options constant text :=
+        'header boolean, delimiter text, quote text, escape text, null_text text, encoding text';
 BEGIN
     FOR part IN
         SELECT *, concat_ws(', ', required, options) AS arguments
@@ -24,6 +28,19 @@ BEGIN
             ('csv', 'reader', 'path text',
              file_options || ', header boolean, delimiter text, quote text',
              'a reader of delimited text files'),
+            ('csv', 'writer', 'path text',
+             concat_ws(', ', output_options, copy_options, 'line_end text, spreadsheet boolean'),
+             'a writer of CSV files'),
+            ('copy', 'writer', 'path text',
+             concat_ws(', ', 'format text', output_options, copy_options),
+             'a writer of files in the formats of COPY'),
+            ('fixed', 'writer', 'path text, positions text[]',
+             output_options || ', record_length integer, encoding text, line_end text',
+             'a writer of fixed-width files'),
+            ('json', 'writer', 'path text', output_options || ', lines boolean',
+             'a writer of JSON Lines, or of a JSON array'),
+            ('xml', 'writer', 'path text', output_options || ', element text, root text',
+             'a writer of XML files'),
             ('table', 'writer', 'target text', 'on_conflict text, key text[]',
              'a writer that inserts into a table, by column name'),
             ('sql', 'writer', 'command text', NULL, 'a writer that runs SQL statements over items')

@@ -1,10 +1,12 @@
 /*
  * writer.c
- *	  The table of writers.
+ *	  The tables of writers and of file formats.
  */
 #include "postgres.h"
 
 #include "value/json.h"
+#include "write/file_writer.h"
+#include "write/layouts.h"
 #include "write/sql_writer.h"
 #include "write/table_writer.h"
 #include "write/writer.h"
@@ -19,6 +21,19 @@ static const struct
 	{"sql", sql_writer_create, sql_writer_options},
 };
 
+static const struct
+{
+	const char *name;
+	LayoutCreate create;
+	const char *const *options;
+} layouts[] = {
+	{"csv", csv_layout_create, csv_layout_options},
+	{"copy", copy_layout_create, copy_layout_options},
+	{"fixed", fixed_layout_create, fixed_layout_options},
+	{"json", json_layout_create, json_layout_options},
+	{"xml", xml_layout_create, xml_layout_options},
+};
+
 Writer *
 writer_create(Jsonb *options, const Bindings *bindings)
 {
@@ -30,6 +45,14 @@ writer_create(Jsonb *options, const Bindings *bindings)
 		{
 			json_check_keys(options, "writer", kinds[i].options, NULL);
 			return kinds[i].create(options, bindings);
+		}
+	}
+	for (size_t i = 0; name != NULL && i < lengthof(layouts); i++)
+	{
+		if (strcmp(name, layouts[i].name) == 0)
+		{
+			json_check_keys(options, "writer", layouts[i].options, file_writer_options);
+			return file_writer_create(options, layouts[i].create, bindings);
 		}
 	}
 	ereport(ERROR,

@@ -1,0 +1,77 @@
+/*
+ * print.h
+ *	  Datum to text.
+ *
+ * A type's output function is the authority on its spelling.  The usual values
+ * of the common types also have a direct conversion, which gives the same text
+ * or declines, and never raises an error.
+ */
+#ifndef BATCH_PRINT_H
+#define BATCH_PRINT_H
+
+#include "fmgr.h"
+
+#include "compat.h"
+
+/* A direct conversion may overwrite this many bytes, and gives only these characters. */
+#define PRINT_ROOM 128
+#define PRINT_ALPHABET "0123456789abcdeflrstuT+-.: "
+
+typedef enum PrintStyle
+{
+	PRINT_SQL,
+	PRINT_XSD, /* Booleans, dates and timestamps as to_json() spells them, less its quotes */
+} PrintStyle;
+
+/* Bytes that need not end with a NUL */
+typedef struct Span
+{
+	const char *data;
+	int length;
+} Span;
+
+typedef struct Printer Printer;
+
+/* Returns the end of what it has put at the place, or NULL to decline. */
+typedef char *(*DirectPrint)(Printer *printer, Datum value, char *place);
+
+struct Printer
+{
+	DirectPrint direct; /* or NULL */
+	Oid type;			/* under a domain, its base type */
+	bool is_string;		/* the Datum holds the text */
+
+	/* Private */
+	PrintStyle style;
+	FmgrInfo output;
+	struct ZoneCache *zone_cache;
+	char scratch[PRINT_ROOM];
+};
+
+/* Allocates in the current memory context, and must run in a transaction. */
+extern Printer *printer_create(Oid type, PrintStyle style);
+
+/* The text lasts until the next call, and may lie in the current memory context. */
+extern Span print_value(Printer *printer, Datum value);
+
+/* For print.c.  Each returns NULL for a type that is not its own. */
+extern DirectPrint print_choose_number(Printer *printer);
+extern DirectPrint print_choose_datetime(Printer *printer);
+
+static inline Span
+span_of(const char *string)
+{
+	return (Span){string, (int) strlen(string)};
+}
+
+static inline Span
+span_of_text(Datum value)
+{
+	struct varlena *text = (struct varlena *) DatumGetPointer(value);
+
+	if (unlikely(VARATT_IS_COMPRESSED(text) || VARATT_IS_EXTERNAL(text)))
+		text = pg_detoast_datum_packed(text);
+	return (Span){VARDATA_ANY(text), (int) VARSIZE_ANY_EXHDR(text)};
+}
+
+#endif

@@ -1,0 +1,170 @@
+/*
+ * print_number.c
+ *	  Direct conversion of integers, floats and numerics.
+ *
+ * NaN and the infinities are declined, so whatever comes of it is a number in JSON too.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "utils/float.h"
+
+#include "value/numeric_format.h"
+#include "value/print.h"
+#include "value/swar.h"
+
+#define EIGHT_DIGITS 100000000
+
+/* With the greatest scale, the text still fits in PRINT_ROOM. */
+#define MAX_WEIGHT 11
+
+/* For a number of up to eight digits */
+static inline char *
+put_leading(uint32 number, char *place)
+{
+	uint64 digits = swar_digits_of(number / 10000, number % 10000);
+	int zeros = pg_rightmost_one_pos64(digits | UINT64CONST(1) << 56) / 8;
+
+	swar_store(place, (digits + SWAR_EACH('0')) >> (8 * zeros));
+	return place + 8 - zeros;
+}
+
+static inline char *
+put_eight(uint32 number, char *place)
+{
+	swar_store(place, swar_digits_of(number / 10000, number % 10000) + SWAR_EACH('0'));
+	return place + 8;
+}
+
+static inline char *
+put_integer(int64 value, char *place)
+{
+	uint64 number = value < 0 ? 0 - (uint64) value : (uint64) value;
+	uint64 upper = number / EIGHT_DIGITS;
+
+	*place = '-';
+	place += value < 0;
+	if (upper == 0)
+		return put_leading(number, place);
+	if (upper < EIGHT_DIGITS)
+		place = put_leading(upper, place);
+	else
+		place = put_eight(upper % EIGHT_DIGITS, put_leading(upper / EIGHT_DIGITS, place));
+	return put_eight(number % EIGHT_DIGITS, place);
+}
+
+static char *
+print_int2(Printer *printer, Datum value, char *place)
+{
+	return put_integer(DatumGetInt16(value), place);
+}
+
+static char *
+print_int4(Printer *printer, Datum value, char *place)
+{
+	return put_integer(DatumGetInt32(value), place);
+}
+
+static char *
+print_int8(Printer *printer, Datum value, char *place)
+{
+	return put_integer(DatumGetInt64(value), place);
+}
+
+static char *
+print_float4(Printer *printer, Datum value, char *place)
+{
+	if (extra_float_digits <= 0 || !isfinite(DatumGetFloat4(value)))
+		return NULL;
+	return place + float_to_shortest_decimal_bufn(DatumGetFloat4(value), place);
+}
+
+static char *
+print_float8(Printer *printer, Datum value, char *place)
+{
+	if (extra_float_digits <= 0 || !isfinite(DatumGetFloat8(value)))
+		return NULL;
+	return place + double_to_shortest_decimal_bufn(DatumGetFloat8(value), place);
+}
+
+/* Groups that are not stored are zero. */
+static inline uint32
+numeric_group(Span numeric, int index)
+{
+	uint16 group = 0;
+
+	if (index >= 0 && index + 1 < numeric.length / (int) sizeof(group))
+		memcpy(&group, numeric.data + (index + 1) * sizeof(group), sizeof(group));
+	return group;
+}
+
+/* Puts two groups, from that index on. */
+static inline void
+put_groups(Span numeric, int index, char *place)
+{
+	swar_store(place,
+			   swar_digits_of(numeric_group(numeric, index), numeric_group(numeric, index + 1)) +
+				   SWAR_EACH('0'));
+}
+
+static char *
+print_numeric(Printer *printer, Datum value, char *place)
+{
+	const char *pointer = DatumGetPointer(value);
+	Span numeric;
+	uint16 header;
+	int weight;
+	int scale;
+	int next;
+
+	if (VARATT_IS_COMPRESSED(pointer) || VARATT_IS_EXTERNAL(pointer))
+		return NULL;
+	numeric = span_of_text(value);
+	memcpy(&header, numeric.data, sizeof(header));
+	weight = (header & HEADER_WEIGHT_MASK) - 2 * (header & HEADER_WEIGHT_SIGN);
+	scale = (header & HEADER_SCALE_MASK) >> HEADER_SCALE_SHIFT;
+	if ((header & HEADER_FORM_MASK) != HEADER_SHORT || weight > MAX_WEIGHT)
+		return NULL;
+
+	*place = '-';
+	place += (header & HEADER_NEGATIVE) != 0;
+
+	/* Two groups at a time, so that the last pair ends at the point. */
+	next = weight < 0 ? weight - 1 : weight % 2 - 1;
+	place = put_leading(numeric_group(numeric, next) * 10000 + numeric_group(numeric, next + 1),
+						place);
+	for (next += 2; next <= weight; next += 2, place += 2 * GROUP_DIGITS)
+		put_groups(numeric, next, place);
+	if (scale == 0)
+		return place;
+
+	*place++ = '.';
+	for (int done = 0; done < scale; done += 2 * GROUP_DIGITS, next += 2)
+		put_groups(numeric, next, place + done);
+	return place + scale;
+}
+
+DirectPrint
+print_choose_number(Printer *printer)
+{
+	switch (printer->type)
+	{
+		case INT2OID:
+			return print_int2;
+		case INT4OID:
+			return print_int4;
+		case INT8OID:
+			return print_int8;
+		case FLOAT4OID:
+			return print_float4;
+		case FLOAT8OID:
+			return print_float8;
+		case NUMERICOID:
+			return print_numeric;
+		default:
+			return NULL;
+	}
+}

@@ -1,0 +1,91 @@
+/*
+ * layout.h
+ *	  How a file format spells a file and its rows.
+ *
+ * A file is: opening, header_text, head, the rows, tail, footer_text, closing.
+ * A row is: row_start, its fields, row_end.  A format states those texts and how
+ * to escape a value; layout.c puts rows together, and file_writer.c files.
+ */
+#ifndef BATCH_LAYOUT_H
+#define BATCH_LAYOUT_H
+
+#include "access/tupdesc.h"
+#include "lib/stringinfo.h"
+#include "utils/jsonb.h"
+
+#include "value/print.h"
+
+typedef struct LayoutField
+{
+	int column;
+	const char *name;
+	Printer *printer;
+	Span before;
+	Span after;
+	Span if_null;  /* stands for those two as well */
+	bool is_plain; /* what its direct conversion gives needs no escaping */
+	void *detail;  /* the format's own */
+} LayoutField;
+
+typedef struct Layout Layout;
+
+/* Unless it is binary, all of this is in the server's encoding. */
+struct Layout
+{
+	/* Completes the fields, and sets whatever else depends on them. */
+	void (*set_fields)(Layout *layout);
+	void (*append_value)(Layout *layout, LayoutField *field, Datum value, StringInfo out);
+
+	PrintStyle style;
+	int encoding; /* of the file */
+	bool is_binary;
+	bool has_bom;
+	const char *line_end; /* after header_text and footer_text */
+	Span opening;
+	Span head;
+	Span row_start;
+	int first_row_skip; /* bytes of row_start that a file's first row goes without */
+	Span row_end;
+	Span tail;
+	Span closing;
+
+	/* Set by layout.c */
+	LayoutField *fields;
+	int field_count;
+	int row_room;
+	bool converts;
+};
+
+/* Checks the options, but looks nothing up.  The name is the path, less a compression's ending. */
+typedef Layout *(*LayoutCreate)(Jsonb *options, const char *name);
+
+/* The fields are allocated in the current memory context. */
+extern void layout_set_shape(Layout *layout, TupleDesc desc);
+
+/* May leave garbage in the current memory context. */
+extern void layout_append_row(Layout *layout, const Datum *values, const bool *nulls,
+							  StringInfo out);
+extern Span layout_encode(const Layout *layout, Span text);
+
+/* For the formats */
+extern void layout_take_text_options(Layout *layout, Jsonb *options);
+extern bool layout_is_one_item(const Layout *layout, Oid type);
+extern void layout_set_delimiters(Layout *layout, char delimiter, Span null_text);
+extern void layout_set_header(Layout *layout,
+							  void (*append_name)(Layout *layout, Span name, StringInfo out));
+
+/* A table of escapes holds, for each byte, NULL or the text that replaces it. */
+typedef const char *Escapes[256];
+
+extern void layout_append_escaped(StringInfo out, Span text, const Escapes escapes);
+
+static inline void
+layout_append(StringInfo out, Span text)
+{
+	if (unlikely(text.length >= out->maxlen - out->len))
+		enlargeStringInfo(out, text.length);
+	memcpy(out->data + out->len, text.data, text.length);
+	out->len += text.length;
+}
+
+#endif

@@ -1,0 +1,373 @@
+/*
+ * output.c
+ *	  Keeps a step's files in step with its checkpoint, and publishes them.
+ *
+ * Each file is written as a hidden draft, and synced before the state that counts
+ * its bytes commits.  So a draft may be ahead of the state, and is then cut back, but
+ * never behind.  One checksum covers all the files.  A process needs nothing but the
+ * state to go on, and checks the drafts against it the first time that it does.
+ *
+ * A compressed file is made of blocks of a fixed size, so that its bytes do not
+ * depend on where chunks ended.  The text that fills no block yet waits in a draft
+ * of its own.  There are two of those, since the one that the committed state names
+ * must last until the next commit.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+#include "value/json.h"
+#include "write/compress.h"
+#include "write/draft.h"
+#include "write/output.h"
+
+#define BLOCK_BYTES (2 * 1024 * 1024)
+
+/* Of a file's name, so much goes into those of its drafts. */
+#define NAME_PREFIX_BYTES 128
+
+/* As COPY creates them */
+#define FILE_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
+
+struct Output
+{
+	OutputOptions options;
+	const Compression *compression;
+	Drafts *drafts;
+	char *first_prefix;
+	bool is_verified;
+	char *block;
+
+	/* The state */
+	char *prefix; /* of the drafts' names */
+	int number;	  /* of the current file, or 0 */
+	Extent file;
+	int rest_index;
+	Extent rest;
+
+	/* Within a transaction */
+	bool is_file_open;
+	int block_length; /* of which the first rest.size bytes are only in their draft */
+	int committed_rest_index;
+};
+
+/* payment.csv.gz becomes payment_000001.csv.gz. */
+char *
+output_file_name(const OutputOptions *options, int number)
+{
+	char *name = last_dir_separator(options->path) + 1;
+	char *plain;
+	char *dot;
+	int stem;
+
+	if (!options->is_numbered)
+		return name;
+	(void) compress_by_ending(name, &plain);
+	dot = strrchr(plain, '.');
+	stem = (int) (dot != NULL && dot > plain ? (size_t) (dot - plain) : strlen(plain));
+	return psprintf("%s_%06d%s", pnstrdup(name, stem), number, name + stem);
+}
+
+static char *
+draft_name(const Output *output, int number)
+{
+	return psprintf("%s.%d.tmp", output->prefix, number);
+}
+
+static char *
+rest_name(const Output *output, int index)
+{
+	return psprintf("%s.%c.tmp", output->prefix, 'a' + index);
+}
+
+/* Before the first commit, too, a restart must find the drafts that it left. */
+Output *
+output_open(const OutputOptions *options, int64 run_id)
+{
+	Output *output = palloc0(sizeof(Output));
+	char *folder = pstrdup(options->path);
+	const char *name = last_dir_separator(options->path) + 1;
+	uint64 run[] = {GetSystemIdentifier(), MyDatabaseId, run_id};
+	char *plain;
+
+	get_parent_directory(folder);
+	output->options = *options;
+	output->compression = compress_by_ending(name, &plain);
+	output->block = output->compression != NULL ? palloc(BLOCK_BYTES) : NULL;
+	output->drafts = draft_open_folder(folder);
+	output->first_prefix =
+		psprintf(".%s.%016llx",
+				 pnstrdup(name, pg_mbcliplen(name, (int) strlen(name), NAME_PREFIX_BYTES)),
+				 (unsigned long long) hash_bytes_extended((unsigned char *) run, sizeof(run), 0));
+	return output;
+}
+
+/* Returns the mode for the file: one that is replaced must not become more public. */
+static mode_t
+require_room(Output *output, int number)
+{
+	char *name = output_file_name(&output->options, number);
+	mode_t mode = draft_file_mode(output->drafts, name);
+
+	if (mode != 0 && !S_ISREG(mode))
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s/%s\" is not a regular file", output->drafts->folder_path, name),
+				errhint("Give the path of the file itself, not that of a folder, link or device."));
+	if (mode != 0 && !output->options.replaces)
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_FILE),
+				errmsg("file \"%s/%s\" already exists", output->drafts->folder_path, name),
+				errhint("To overwrite it, pass if_exists => 'replace'."));
+	return mode != 0 ? (mode & (S_IRWXG | S_IRWXO)) | S_IRUSR | S_IWUSR : FILE_MODE;
+}
+
+void
+output_require_room(Output *output, int number)
+{
+	(void) require_room(output, number);
+}
+
+static Extent
+get_extent(Jsonb *state, const char *size, const char *checksum)
+{
+	return (Extent){(int64) json_get_number(state, size, 0, 0, 0x1p53),
+					(pg_crc32c) json_get_number(state, checksum, 0, 0, PG_UINT32_MAX)};
+}
+
+static void
+load_state(Output *output, Jsonb *state)
+{
+	output->prefix = state != NULL ? json_require_text(state, "prefix") : output->first_prefix;
+	output->number = (int) json_get_number(state, "number", 0, 0, PG_INT32_MAX);
+	output->file = get_extent(state, "size", "checksum");
+	output->rest_index = (int) json_get_number(state, "rest_index", 0, 0, 1);
+	output->rest = get_extent(state, "rest_size", "rest_checksum");
+	output->is_file_open = false;
+	output->block_length = (int) output->rest.size;
+	output->committed_rest_index = output->rest_index;
+}
+
+static void
+add_number(JsonbParseState *state, const char *key, int64 number)
+{
+	json_add_datum(state, key, Int64GetDatum(number), false, INT8OID);
+}
+
+static Jsonb *
+make_state(const Output *output)
+{
+	JsonbParseState *state = json_begin();
+
+	json_add_text(state, "prefix", output->prefix);
+	add_number(state, "number", output->number);
+	add_number(state, "size", output->file.size);
+	add_number(state, "checksum", output->file.checksum);
+	add_number(state, "rest_index", output->rest_index);
+	add_number(state, "rest_size", output->rest.size);
+	add_number(state, "rest_checksum", output->rest.checksum);
+	return json_end(state);
+}
+
+static void
+require_extent(const Output *output, Extent found, Extent expected, const char *name)
+{
+	if (found.size != expected.size || found.checksum != expected.checksum)
+		draft_report_change(output->drafts, name);
+}
+
+/* Once all have ended, a file may be found under its own name, and nothing may follow. */
+static void
+verify_files(Output *output, bool have_ended)
+{
+	Extent found = {0};
+	char *name = NULL;
+
+	for (int number = 1; number <= output->number; number++)
+	{
+		bool is_whole = have_ended || number < output->number;
+
+		name = draft_name(output, number);
+		if (have_ended && draft_file_mode(output->drafts, name) == 0)
+			name = output_file_name(&output->options, number);
+		found.size = 0;
+		draft_read(output->drafts, name, is_whole ? PG_INT64_MAX : output->file.size, &found, NULL);
+	}
+	require_extent(output, found, output->file, name);
+	output->is_verified = true;
+}
+
+static void
+read_rest(Output *output)
+{
+	char *name = rest_name(output, output->rest_index);
+	Extent found = {0};
+
+	if (output->rest.size > 0)
+		draft_read(output->drafts, name, output->rest.size, &found, output->block);
+	require_extent(output, found, output->rest, name);
+}
+
+void
+output_resume(Output *output, Jsonb *state)
+{
+	load_state(output, state);
+	if (!output->is_verified)
+	{
+		read_rest(output);
+		verify_files(output, false);
+	}
+}
+
+static void
+append_to_file(Output *output, Span bytes)
+{
+	if (!output->is_file_open)
+		draft_reopen(output->drafts, draft_name(output, output->number), output->file.size);
+	output->is_file_open = true;
+	draft_append(output->drafts, &output->file, bytes);
+}
+
+static void
+sync_file(Output *output)
+{
+	if (output->is_file_open)
+		draft_sync(output->drafts);
+	output->is_file_open = false;
+}
+
+/* The rest's draft is read before the file's is first opened, as only one can be open. */
+static void
+flush_block(Output *output)
+{
+	Span compressed;
+
+	if (output->rest.size > 0)
+		read_rest(output);
+	compressed = compress_block(output->compression, (Span){output->block, output->block_length});
+	append_to_file(output, compressed);
+	pfree(unconstify(char *, compressed.data));
+	output->block_length = 0;
+	output->rest = (Extent){0};
+	output->rest_index = 1 - output->committed_rest_index;
+}
+
+void
+output_begin_file(Output *output)
+{
+	output->number++;
+	output->file.size = 0;
+	draft_create(output->drafts, draft_name(output, output->number),
+				 require_room(output, output->number));
+	output->is_file_open = true;
+}
+
+void
+output_append(Output *output, Span bytes)
+{
+	if (output->compression == NULL)
+	{
+		append_to_file(output, bytes);
+		return;
+	}
+	while (bytes.length > 0)
+	{
+		int length = Min(bytes.length, BLOCK_BYTES - output->block_length);
+
+		memcpy(output->block + output->block_length, bytes.data, length);
+		output->block_length += length;
+		bytes = (Span){bytes.data + length, bytes.length - length};
+		if (output->block_length == BLOCK_BYTES)
+			flush_block(output);
+	}
+}
+
+/* Even with nothing to add, the draft is cut back to what belongs in it. */
+void
+output_end_file(Output *output)
+{
+	if (output->compression != NULL && (output->block_length > 0 || output->file.size == 0))
+		flush_block(output);
+	append_to_file(output, (Span){0});
+	sync_file(output);
+}
+
+Jsonb *
+output_save(Output *output)
+{
+	char *name = rest_name(output, output->rest_index);
+	int saved = (int) output->rest.size;
+
+	sync_file(output);
+	if (output->block_length > saved)
+	{
+		if (saved == 0)
+			draft_create(output->drafts, name, S_IRUSR | S_IWUSR);
+		else
+			draft_reopen(output->drafts, name, saved);
+		draft_append(output->drafts, &output->rest,
+					 (Span){output->block + saved, output->block_length - saved});
+		draft_sync(output->drafts);
+	}
+
+	/* The next transaction may overwrite or rename what the state before this one needs. */
+	ForceSyncCommit();
+	return make_state(output);
+}
+
+static char *
+published_name(const Output *output, int number)
+{
+	return output_file_name(&output->options, number);
+}
+
+/* From the last one down, so that an interruption leaves no gap to stop at. */
+static void
+remove_later_files(Output *output, char *(*name_of)(const Output *output, int number))
+{
+	int last = output->number;
+
+	while (S_ISREG(draft_file_mode(output->drafts, name_of(output, last + 1))))
+		last++;
+	for (; last > output->number; last--)
+		draft_remove(output->drafts, name_of(output, last));
+}
+
+void
+output_publish(Output *output, Jsonb *state)
+{
+	List *unpublished = NIL;
+	ListCell *cell;
+
+	load_state(output, state);
+	for (int number = 1; number <= output->number; number++)
+	{
+		if (draft_file_mode(output->drafts, draft_name(output, number)) != 0)
+			unpublished = lappend_int(unpublished, number);
+	}
+	if (!output->is_verified || list_length(unpublished) < output->number)
+		verify_files(output, true);
+	foreach(cell, unpublished)
+		output_require_room(output, lfirst_int(cell));
+
+	/* The end of an earlier, longer series would pass for part of this one. */
+	if (output->options.is_numbered && unpublished != NIL)
+	{
+		output_require_room(output, output->number + 1);
+		remove_later_files(output, published_name);
+	}
+	remove_later_files(output, draft_name);
+	draft_remove(output->drafts, rest_name(output, 0));
+	draft_remove(output->drafts, rest_name(output, 1));
+	foreach(cell, unpublished)
+		draft_rename(output->drafts, draft_name(output, lfirst_int(cell)),
+					 published_name(output, lfirst_int(cell)));
+	draft_sync_folder(output->drafts);
+}
