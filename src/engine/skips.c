@@ -15,7 +15,7 @@
 #include "exec/subxact.h"
 #include "value/encoding.h"
 
-/* A longer record is cut in raw, and gets no item unless that is its only copy. */
+/* A longer record is cut in raw and gets no item, unless this is its only copy. */
 #define MAX_RAW_LENGTH 65536
 
 /* An error message may quote the whole of a huge value. */
@@ -63,15 +63,17 @@ describe(Chunk *chunk, int index)
 
 /* A row's text is the literal that PostgreSQL would show for it. */
 static void
-describe_row(SkippedItem *item, const Items *items, int index)
+describe_row(SkippedItem *item, const Chunk *chunk, int index)
 {
+	const Items *items = &chunk->items;
 	HeapTuple row = heap_form_tuple(BlessTupleDesc(items->desc), items_values(items, index),
 									items_nulls(items, index));
 	char *text = OidOutputFunctionCall(F_RECORD_OUT, HeapTupleGetDatum(row));
 	int length = (int) strlen(text);
 
-	item->raw_is_cut = length > MAX_RAW_LENGTH;
-	text[pg_mbcliplen(text, length, MAX_RAW_LENGTH)] = '\0';
+	item->raw_is_cut = length > MAX_RAW_LENGTH && !chunk->is_indivisible;
+	if (item->raw_is_cut)
+		text[pg_mbcliplen(text, length, MAX_RAW_LENGTH)] = '\0';
 	item->raw = text;
 }
 
@@ -96,8 +98,8 @@ convert_items(void *argument)
 		SkippedItem *item = work->items[work->next];
 
 		if (work->chunk->raw == NULL)
-			describe_row(item, &work->chunk->items, work->indexes[work->next]);
-		if (item->phase != PHASE_READ && (!item->raw_is_cut || work->chunk->is_indivisible))
+			describe_row(item, work->chunk, work->indexes[work->next]);
+		if (item->phase != PHASE_READ && !item->raw_is_cut)
 			item->item = items_to_json(&work->chunk->items, work->indexes[work->next]);
 	}
 	PopActiveSnapshot();

@@ -102,6 +102,7 @@ inspect_storage(TableRef *table, Oid oid)
 {
 	bool partitioned = get_rel_relkind(oid) == RELKIND_PARTITIONED_TABLE;
 	bool is_empty = true;
+	bool is_unlogged = false;
 	int64 storage = 0;
 	ListCell *cell;
 
@@ -113,11 +114,13 @@ inspect_storage(TableRef *table, Oid oid)
 
 		require_usable(table, relation);
 		storage += relation->rd_rel->relfilenode;
+		is_unlogged |= relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
 		if (is_empty && kind != RELKIND_PARTITIONED_TABLE)
 			is_empty = RELKIND_HAS_STORAGE(kind) && RelationGetNumberOfBlocks(relation) == 0;
 		relation_close(relation, NoLock);
 	}
 	table->storage = storage;
+	table->is_wiped = is_empty && is_unlogged;
 	if (is_empty)
 		table->empty_storage = storage;
 }
@@ -289,5 +292,11 @@ table_ref_compare(const TableRef *table, Jsonb *state)
 							"Table %s has been emptied since the step wrote rows to it." :
 							"Table %s has been emptied since the step read rows from it.",
 						name);
+
+	/* An instance that has written to such a table has a surer way to notice. */
+	if (table->is_wiped && !table->is_written)
+		return psprintf(
+			"Unlogged table %s has been emptied, as by a crash, since the step read rows from it.",
+			name);
 	return NULL;
 }

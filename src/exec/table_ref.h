@@ -25,6 +25,7 @@ typedef struct TableRef
 	int64 storage;
 	int64 remembered_storage;
 	int64 empty_storage; /* the last that was seen to hold no row */
+	bool is_wiped;		 /* unlogged and without a page, as a crash leaves it */
 	uint64 invalidations;
 	MemoryContext context;
 } TableRef;

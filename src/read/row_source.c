@@ -23,7 +23,7 @@ row_source_lock_option(Jsonb *options)
 	return json_get_bool(options, "lock", false) ? LOCK_ALWAYS : LOCK_NEVER;
 }
 
-/* Returns the named ones among the columns. */
+/* Returns the named ones among the columns, which must be fit for a key. */
 List *
 row_source_find_columns(List *columns, List *names, const char *option)
 {
@@ -41,6 +41,7 @@ row_source_find_columns(List *columns, List *names, const char *option)
 					errhint("The columns are: %s.", row_source_names(columns, NULL, "")));
 		found = list_append_unique_ptr(found, column);
 	}
+	(void) key_create(found);
 	return found;
 }
 

@@ -165,7 +165,6 @@ RETURN format($$CALL define_command('dml_step', 'refused', %L, %L)$$, command, o
 
 CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE, n int);
 CREATE VIEW flat_view AS TABLE flat;
-CREATE TABLE derived (n int, id int GENERATED ALWAYS AS (n * 2) STORED PRIMARY KEY);
 
 SELECT throws_ok(defining(command), '0A000', NULL, 'refused: ' || command) FROM unnest(ARRAY[
 	'UPDATE flat SET id = id + 100',
@@ -181,6 +180,7 @@ SELECT throws_ok(defining(command), '0A000', NULL, 'refused: ' || command) FROM 
 	'WITH moved AS (DELETE FROM flat RETURNING *) INSERT INTO archive VALUES (1)',
 	'WITH logged AS (INSERT INTO archive VALUES (1)) DELETE FROM flat',
 	'WITH gone AS (DELETE FROM archive) DELETE FROM flat',
+	'WITH moved AS (DELETE FROM flat RETURNING *) INSERT INTO archive SELECT * FROM moved WHERE k NOT IN (SELECT k FROM archive)',
 	'DELETE FROM flat; DELETE FROM flat',
 	'INSERT INTO archive TABLE flat',
 	'TRUNCATE flat']) command;

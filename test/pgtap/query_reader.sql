@@ -139,6 +139,12 @@ CALL attempt_step('failing', batch.queue_reader('queue', order_by => 'id'), :wri
 SELECT is(rows_of('queue') || listing($$SELECT item ->> 'id' FROM batch.skipped_item WHERE job_name = 'failing' AND NOT fatal$$),
 	'(4)', 'a skipped row moves to skipped_item');
 
+CREATE TABLE bulky AS SELECT 4 AS n, format('["\u0000", "%s"]', repeat('x', 70000))::json AS body;
+SELECT bulky::text AS whole FROM bulky \gset
+CALL attempt_step('bulky', batch.queue_reader('bulky'), :writer, $$processor => 'SELECT n FROM items', skip_limit => 1$$);
+SELECT ok(raw = :'whole', 'whole, also if it is long and jsonb cannot hold it')
+FROM batch.skipped_item WHERE job_name = 'bulky';
+
 TRUNCATE target;
 INSERT INTO queue SELECT i, CASE WHEN i % 2 = 0 THEN 4 END FROM generate_series(1, 600) i;
 CREATE FUNCTION refuse_thirds() RETURNS trigger LANGUAGE plpgsql

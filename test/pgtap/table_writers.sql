@@ -78,6 +78,9 @@ CALL attempt_step('counted', batch.query_reader('SELECT i % 3 AS id, i AS n FROM
 	batch.table_writer('counted', 'update'));
 SELECT is(rows_of('counted'), '(0,3000) (1,2998) (2,2999)', 'a few keys that repeat all the time');
 
+CALL attempt_step('unmatched', given('(1, 1)'), batch.table_writer('counted', 'update', '{n}'), 'skip_limit => 1');
+SELECT is(outcome('unmatched'), 'FAILED 42P10', 'a key with no unique index is no item''s fault');
+
 -- The SQL writer
 
 CREATE TABLE odd (id int PRIMARY KEY, n int);

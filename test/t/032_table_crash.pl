@@ -110,5 +110,6 @@ like(latest($node, 'unbound', 'detail'), qr/may have done part of its work/, 'an
 sql($node, "CALL batch.wait(batch.restart('unbound'))");
 is(sql($node, 'TABLE unbound'), "1\n2", 'a restart goes on with the interrupted statement');
 is(wait_for_end($node, 'published'), 'FAILED', 'nor does a job whose unlogged table was emptied');
+is(wait_for_end($node, 'salvaged'), 'FAILED', 'also if it had only read that table');
 
 done_testing();
