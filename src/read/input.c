@@ -1,20 +1,17 @@
 /*
  * input.c
- *	  Reads a file into a buffer, and keeps its first and last lines out of sight.
+ *	  Reads a source into a buffer, and keeps its first and last lines out of sight.
  *
  *	  data       position           end             filled
  *	  | this chunk's records | not yet framed | skip_last_lines |
  */
 #include "postgres.h"
 
-#include <unistd.h>
-
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "utils/wait_event.h"
+#include "utils/memutils.h"
 
 #include "ipc/guc.h"
-#include "read/file_access.h"
 #include "read/input.h"
 
 /* Records are framed while this much is still in the processor's cache. */
@@ -29,41 +26,41 @@ static const struct
 } foreign_kinds[] = {
 	{"\xFF\xFE", "UTF-16 text", "Save it with the encoding UTF-8."},
 	{"\xFE\xFF", "UTF-16 text", "Save it with the encoding UTF-8."},
-	{"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save it as CSV."},
 	{"\xD0\xCF\x11\xE0\xA1\xB1", "an Excel workbook", "Save it as CSV."},
-	{"\x1F\x8B", "compressed with gzip", "Decompress it."},
-	{"\x28\xB5\x2F\xFD", "compressed with zstd", "Decompress it."},
-	{"\xFD\x37\x7A\x58\x5A", "compressed with xz", "Decompress it."},
-	{"BZh91AY", "compressed with bzip2", "Decompress it."},
+	{"PK\x03\x04", "a zip archive or an Excel workbook, compressed once more", "Unpack it."},
+	{"\x1F\x8B", "compressed twice", "Unpack it."},
 };
 
-static void
-close_at_reset(void *input)
-{
-	input_close(input);
-}
+/* A tar archive starts with a file's name, and has this in its first block. */
+#define TAR_MAGIC_OFFSET 257
+#define TAR_MAGIC "ustar"
 
-/* The buffer, and any open file, go with the current memory context. */
+/* The buffer, and any open source, go with the current memory context. */
 Input *
 input_create(int encoding, int held_lines)
 {
 	Input *input = palloc(sizeof(Input));
 
-	*input = (Input){.data = palloc(INPUT_PADDING),
-					 .encoding = encoding,
-					 .held_lines = held_lines,
-					 .descriptor = -1,
-					 .cleanup = {close_at_reset, input}};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &input->cleanup);
+	*input = (Input){.data = palloc(INPUT_PADDING), .encoding = encoding, .held_lines = held_lines};
+	input->source_context = AllocSetContextCreate(CurrentMemoryContext, "batch source",
+												  ALLOCSET_SMALL_SIZES);
+	input->program_context = AllocSetContextCreate(CurrentMemoryContext, "batch program",
+												   ALLOCSET_SMALL_SIZES);
 	return input;
 }
 
+/* A program is left running while its output can be read again from the start. */
 void
 input_close(Input *input)
 {
-	if (input->descriptor >= 0)
-		file_access_close(input->descriptor);
-	input->descriptor = -1;
+	MemoryContextReset(input->source_context);
+	input->source = NULL;
+	if (input->program != NULL && (input->program->reads_on || input->has_failed))
+	{
+		MemoryContextReset(input->program_context);
+		input->program = NULL;
+	}
+	input->has_failed = false;
 }
 
 static void
@@ -75,42 +72,56 @@ empty_buffer(Input *input, InputMark mark)
 	input->line = mark.line;
 }
 
+static Source *
+open_origin(Input *input)
+{
+	if (OidIsValid(input->origin.large_object))
+		return source_open_large_object(input->origin.large_object, input->path);
+	if (input->origin.program == NIL)
+		return source_open_file(input->path, &input->status);
+	if (input->program == NULL)
+	{
+		MemoryContextSwitchTo(input->program_context);
+		input->program = source_open_program(input->origin.program, pstrdup(input->path));
+		MemoryContextSwitchTo(input->source_context);
+	}
+	return input->program;
+}
+
+/* If the input's origin is no file, the path only names it. */
 void
 input_open(Input *input, const char *path)
 {
+	MemoryContext caller;
+
 	input_close(input);
 	input->path = path;
-	input->descriptor = file_access_open(path, &input->status);
 	empty_buffer(input, (InputMark){0, 1});
+
+	caller = MemoryContextSwitchTo(input->source_context);
+	input->has_failed = true;
+	input->source = source_open_unpacked(open_origin(input), input->origin.member);
+	input->has_failed = false;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Promises not to seek back beyond the buffer, so that a program's output need not be kept. */
+void
+input_read_on(Input *input)
+{
+	if (input->program != NULL)
+		input->program->reads_on = true;
 }
 
 static int
-read_at(Input *input, int64 offset, char *buffer, size_t size)
+read_at(Input *input, int64 offset, char *buffer, int size, bool is_peek)
 {
-	ssize_t count;
+	int count;
 
-	pgstat_report_wait_start(WAIT_EVENT_COPY_FILE_READ);
-	count = pread(input->descriptor, buffer, size, (off_t) offset);
-	pgstat_report_wait_end();
-	if (count < 0)
-		ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", input->path));
-	return (int) count;
-}
-
-/* The end of a file that is still being written may be half a record. */
-static void
-require_unchanged(Input *input, int64 size)
-{
-	struct stat now;
-
-	if (fstat(input->descriptor, &now) != 0)
-		ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", input->path));
-	if (size != input->status.st_size || now.st_size != size ||
-		now.st_mtime != input->status.st_mtime)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("file \"%s\" changed while it was being read", input->path),
-				errhint("Run the job again when the file is complete."));
+	input->has_failed = true;
+	count = input->source->read(input->source, offset, buffer, size, is_peek);
+	input->has_failed = false;
+	return count;
 }
 
 static inline bool
@@ -159,13 +170,10 @@ input_fill(Input *input)
 			input->capacity = Max(input->filled + size, input->capacity + input->capacity / 2);
 			input->data = repalloc_huge(input->data, (Size) input->capacity + INPUT_PADDING);
 		}
-		count = read_at(input, input->base + input->filled, input->data + input->filled, size);
+		count = read_at(input, input->base + input->filled, input->data + input->filled, (int) size,
+						false);
 		input->filled += count;
-		if (count == 0 || input->base + input->filled >= input->status.st_size)
-		{
-			require_unchanged(input, input->base + input->filled);
-			input->at_end = true;
-		}
+		input->at_end = count < (int) size;
 		memset(input->data + input->filled, 0, INPUT_PADDING);
 		input->end = start_of_held_lines(input);
 	}
@@ -200,8 +208,16 @@ input_seek(Input *input, InputMark mark)
 int
 input_peek(Input *input, int64 distance, char *buffer, int size)
 {
+	int64 start = input->end + distance;
+	int count = (int) Min(Max(input->filled - start, 0), size);
+
+	/* The lines that are held back have been read already. */
 	CHECK_FOR_INTERRUPTS();
-	return read_at(input, input->base + input->end + distance, buffer, size);
+	if (count > 0)
+		memcpy(buffer, input->data + start, count);
+	if (count < size && !input->at_end)
+		count += read_at(input, input->base + start + count, buffer + count, size - count, true);
+	return count;
 }
 
 void
@@ -246,6 +262,24 @@ starts_with(const Input *input, const char *bytes)
 	return input->filled >= strlen(bytes) && memcmp(input->data, bytes, strlen(bytes)) == 0;
 }
 
+static void
+refuse_kind(const Input *input, const char *kind, const char *hint)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+			errmsg("cannot read file \"%s\" because it is %s", input->path, kind),
+			errhint("%s", hint));
+}
+
+static bool
+is_tar_archive(const Input *input)
+{
+	const char *magic = input->data + TAR_MAGIC_OFFSET;
+
+	return input->filled > TAR_MAGIC_OFFSET && magic[-1] == '\0' &&
+		   memcmp(magic, TAR_MAGIC, strlen(TAR_MAGIC)) == 0;
+}
+
 /* Reads the first bytes, and passes over a BOM and the lines to be skipped. */
 void
 input_start(Input *input, int skip_lines)
@@ -254,11 +288,10 @@ input_start(Input *input, int skip_lines)
 	for (size_t i = 0; i < lengthof(foreign_kinds); i++)
 	{
 		if (starts_with(input, foreign_kinds[i].magic))
-			ereport(ERROR,
-					errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-					errmsg("cannot read file \"%s\" because it is %s", input->path, foreign_kinds[i].kind),
-					errhint("%s", foreign_kinds[i].hint));
+			refuse_kind(input, foreign_kinds[i].kind, foreign_kinds[i].hint);
 	}
+	if (is_tar_archive(input))
+		refuse_kind(input, "a tar archive", "Unpack it.");
 	if (starts_with(input, UTF8_BOM))
 	{
 		if (input->encoding != PG_UTF8)

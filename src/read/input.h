@@ -1,16 +1,24 @@
 /*
  * input.h
- *	  A file's bytes, as a buffer that a format frames records in.
+ *	  A source's bytes, as a buffer that a format frames records in.
  */
 #ifndef BATCH_INPUT_H
 #define BATCH_INPUT_H
 
-#include <sys/stat.h>
+#include "read/source.h"
 
 /* The buffer is readable this far past its end, for scanning and converting. */
 #define INPUT_PADDING 64
 
 #define UTF8_BOM "\xEF\xBB\xBF"
+
+/* Where the bytes come from, if not just from the file at the path */
+typedef struct InputOrigin
+{
+	List *program; /* its arguments */
+	Oid large_object;
+	const char *member; /* a pattern for the file to take from a zip archive */
+} InputOrigin;
 
 /*
  * Offsets into data stay valid until input_release(), though data itself may
@@ -25,15 +33,19 @@ typedef struct Input
 	int64 line;		 /* the number of the line at position */
 	const char *path;
 	int encoding;
+	InputOrigin origin; /* set before it is opened */
+	struct stat status; /* of a file, when it was opened; otherwise zeros */
+	bool has_failed;	/* a read has raised an error, so it is best opened anew */
 
 	/* Private */
 	uint32 filled; /* past end by the lines that are held back */
 	uint32 capacity;
 	int64 base; /* the file offset of data[0] */
 	int held_lines;
-	int descriptor;
-	struct stat status; /* when it was opened */
-	MemoryContextCallback cleanup;
+	Source *source;
+	MemoryContext source_context;
+	Source *program; /* the source, or what that unpacks; or NULL */
+	MemoryContext program_context;
 } Input;
 
 /* A place in the file, which outlasts the buffer's contents */
@@ -46,6 +58,7 @@ typedef struct InputMark
 extern Input *input_create(int encoding, int held_lines);
 extern void input_open(Input *input, const char *path);
 extern void input_start(Input *input, int skip_lines);
+extern void input_read_on(Input *input);
 extern void input_close(Input *input);
 
 extern void input_fill(Input *input);

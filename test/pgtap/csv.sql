@@ -200,8 +200,7 @@ CALL refuses('a BOM that contradicts the encoding', E'\\357\\273\\277id,name\n1,
 CALL refuses('UTF-16LE', '\xfffe690064000a0031000a00', '%UTF-16%');
 CALL refuses('UTF-16BE', '\xfeff00690064000a0031000a', '%UTF-16%');
 CALL refuses('UTF-16 with no BOM', '\x690064000a0031000a00', '%UTF-16%');
-CALL refuses('gzip', '\x1f8b0800000000000003cb4ce132e402007a0c4f1905000000', '%gzip%');
-CALL refuses('xlsx', '\x504b030414000600080000002100', '%Excel%');
+CALL refuses('xls', '\xd0cf11e0a1b11ae100000000', '%Excel%');
 
 -- Dates.  The job's DateStyle would read them month first.
 
