@@ -39,6 +39,30 @@
 
 #endif
 
+#if PG_VERSION_NUM < 170000
+
+#include "common/jsonapi.h"
+
+/* Only for a lexer that does not need escapes, and so allocates nothing. */
+static inline JsonLexContext *
+compat_json_lexer(JsonLexContext *lexer, const char *json, size_t length, int encoding)
+{
+	char *start = unconstify(char *, json);
+
+	*lexer = (JsonLexContext){.input = start,
+							  .input_length = (int) length,
+							  .input_encoding = encoding,
+							  .token_terminator = start,
+							  .line_number = 1,
+							  .line_start = start};
+	return lexer;
+}
+
+#define makeJsonLexContextCstringLen(lexer, json, length, encoding, need_escapes) \
+	compat_json_lexer(lexer, json, length, encoding)
+
+#endif
+
 #if PG_VERSION_NUM >= 160000
 
 #include "varatt.h"

@@ -89,6 +89,7 @@ columns_of_desc(TupleDesc desc)
 			.type = attribute->atttypid,
 			.typmod = attribute->atttypmod,
 			.collation = attribute->attcollation,
+			.has_default = attribute->atthasdef || attribute->attidentity != '\0',
 			.is_generated = attribute->attgenerated != '\0',
 			.is_identity = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS,
 		};

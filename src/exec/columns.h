@@ -16,6 +16,7 @@ typedef struct Column
 	Oid collation;
 	Node *default_value; /* analyzed and coerced; or NULL */
 	bool not_null;
+	bool has_default;  /* of a table: its own, or as an identity column */
 	bool is_generated; /* of a table: INSERT takes no value for it */
 	bool is_identity;  /* of a table: GENERATED ALWAYS AS IDENTITY */
 } Column;

@@ -23,7 +23,7 @@ typedef struct Record
 	uint32 offset; /* in the input's buffer */
 	uint32 length; /* without its line end */
 	int64 line;
-	bool is_ascii; /* known to hold only the bytes 1 to 127 */
+	bool is_ascii; /* known to hold only the bytes 1 to 127, or not to be text */
 } Record;
 
 /* The columns that the step asks for, as a list of Column */
@@ -49,8 +49,9 @@ typedef struct Layout
 	int title_lines;	  /* that were passed over unasked */
 	const char *ignored;  /* fields that the user should hear about, or NULL */
 	bool nulls_are_empty; /* fields, and so are text if the option "nulls" lacks '' */
-	bool
-		is_strict; /* only options, and nothing else, stand between a field and its input function */
+	bool is_strict;		  /* only options stand between a field and its input function */
+	bool is_recoded;	  /* fields are in the server's encoding, whatever the file's is */
+	bool is_binary;		  /* fields are not text, but for the types' receive functions */
 } Layout;
 
 typedef enum FrameResult
@@ -70,7 +71,10 @@ struct Format
 	 */
 	Layout *(*begin)(Format *format, Input *input, const WantedColumns *wanted);
 
-	/* Consumes the next record.  Allocates nothing. */
+	/*
+	 * Consumes the next record.  It must be able to go on from wherever a record
+	 * starts or a call ended, knowing only what begin() found.  Leaks nothing.
+	 */
 	FrameResult (*frame)(Format *format, Input *input, Record *record);
 
 	/* Gives the fields of the record just framed, or says why it is malformed. */
