@@ -14,6 +14,15 @@
 #include "value/print.h"
 #include "value/swar.h"
 
+uint32 print_digit_groups[10000];
+
+static void
+fill_digit_groups(void)
+{
+	for (uint32 i = 0; i < lengthof(print_digit_groups); i++)
+		print_digit_groups[i] = i / 1000 | i / 100 % 10 << 8 | i / 10 % 10 << 16 | i % 10 << 24;
+}
+
 static char *
 print_letter(Printer *printer, Datum value, char *place)
 {
@@ -75,6 +84,8 @@ printer_create(Oid type, PrintStyle style)
 	Oid output;
 	bool is_varlena;
 
+	if (print_digit_groups[1] == 0)
+		fill_digit_groups();
 	printer->type = type = getBaseType(type);
 	printer->style = style;
 	printer->is_string = type == TEXTOID || type == VARCHAROID || type == BPCHAROID ||

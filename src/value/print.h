@@ -54,6 +54,15 @@ extern Printer *printer_create(Oid type, PrintStyle style);
 /* The text lasts until the next call, and may lie in the current memory context. */
 extern Span print_value(Printer *printer, Datum value);
 
+/* For the direct conversions: eight digits, as 0 to 9 in a word, from two numbers below 10000 */
+extern uint32 print_digit_groups[10000];
+
+static inline uint64
+print_digits(uint32 first, uint32 second)
+{
+	return print_digit_groups[first] | (uint64) print_digit_groups[second] << 32;
+}
+
 /* For print.c.  Each returns NULL for a type that is not its own. */
 extern DirectPrint print_choose_number(Printer *printer);
 extern DirectPrint print_choose_datetime(Printer *printer);

@@ -65,7 +65,7 @@ put_date(int days, char *place)
 	uint32 year = 100 * (quarters / 146097) + of_century / 1461 + is_next_year;
 	uint32 month = (month_and_day >> 16) - 12 * is_next_year;
 	uint32 day = (month_and_day & 0xFFFF) / 2141 + 1;
-	uint64 digits = swar_digits_of(year, month * 100 + day) + SWAR_EACH('0');
+	uint64 digits = print_digits(year, month * 100 + day) + SWAR_EACH('0');
 
 	swar_store(place, digits);
 	swar_store(place + 5, digits >> 32);
@@ -79,14 +79,14 @@ put_time(uint64 usecs, char *place)
 {
 	uint32 seconds = usecs / USECS_PER_SEC;
 	uint32 fraction = usecs % USECS_PER_SEC;
-	uint64 digits = swar_digits_of(seconds / SECS_PER_HOUR * 100 + seconds / 60 % 60,
-								   seconds % 60 * 100);
+	uint64 digits = print_digits(seconds / SECS_PER_HOUR * 100 + seconds / 60 % 60,
+								 seconds % 60 * 100);
 
 	swar_store(place, ((digits & 0xFFFF) | (digits & 0xFFFF0000) << 8 | digits >> 32 << 48) +
 						  swar_load("00:00:00"));
 	if (fraction == 0)
 		return place + 8;
-	digits = swar_digits_of(fraction / 100, fraction % 100 * 100);
+	digits = print_digits(fraction / 100, fraction % 100 * 100);
 	place[8] = '.';
 	swar_store(place + 9, digits + SWAR_EACH('0'));
 	return place + 10 + pg_leftmost_one_pos64(digits) / 8;

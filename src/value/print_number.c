@@ -21,11 +21,16 @@
 /* With the greatest scale, the text still fits in PRINT_ROOM. */
 #define MAX_WEIGHT 11
 
-/* For a number of up to eight digits */
-static inline char *
-put_leading(uint32 number, char *place)
+static inline uint64
+digits_of(uint32 number)
 {
-	uint64 digits = swar_digits_of(number / 10000, number % 10000);
+	return print_digits(number / 10000, number % 10000);
+}
+
+/* Leaves out the zeros at the start. */
+static inline char *
+put_leading(uint64 digits, char *place)
+{
 	int zeros = pg_rightmost_one_pos64(digits | UINT64CONST(1) << 56) / 8;
 
 	swar_store(place, (digits + SWAR_EACH('0')) >> (8 * zeros));
@@ -35,7 +40,7 @@ put_leading(uint32 number, char *place)
 static inline char *
 put_eight(uint32 number, char *place)
 {
-	swar_store(place, swar_digits_of(number / 10000, number % 10000) + SWAR_EACH('0'));
+	swar_store(place, digits_of(number) + SWAR_EACH('0'));
 	return place + 8;
 }
 
@@ -48,11 +53,12 @@ put_integer(int64 value, char *place)
 	*place = '-';
 	place += value < 0;
 	if (upper == 0)
-		return put_leading(number, place);
+		return put_leading(digits_of(number), place);
 	if (upper < EIGHT_DIGITS)
-		place = put_leading(upper, place);
+		place = put_leading(digits_of(upper), place);
 	else
-		place = put_eight(upper % EIGHT_DIGITS, put_leading(upper / EIGHT_DIGITS, place));
+		place = put_eight(upper % EIGHT_DIGITS,
+						  put_leading(digits_of(upper / EIGHT_DIGITS), place));
 	return put_eight(number % EIGHT_DIGITS, place);
 }
 
@@ -98,16 +104,13 @@ numeric_group(Span numeric, int index)
 
 	if (index >= 0 && index + 1 < numeric.length / (int) sizeof(group))
 		memcpy(&group, numeric.data + (index + 1) * sizeof(group), sizeof(group));
-	return group;
+	return Min(group, 9999); /* were it corrupt */
 }
 
-/* Puts two groups, from that index on. */
-static inline void
-put_groups(Span numeric, int index, char *place)
+static inline uint64
+two_groups(Span numeric, int index)
 {
-	swar_store(place,
-			   swar_digits_of(numeric_group(numeric, index), numeric_group(numeric, index + 1)) +
-				   SWAR_EACH('0'));
+	return print_digits(numeric_group(numeric, index), numeric_group(numeric, index + 1));
 }
 
 static char *
@@ -134,16 +137,15 @@ print_numeric(Printer *printer, Datum value, char *place)
 
 	/* Two groups at a time, so that the last pair ends at the point. */
 	next = weight < 0 ? weight - 1 : weight % 2 - 1;
-	place = put_leading(numeric_group(numeric, next) * 10000 + numeric_group(numeric, next + 1),
-						place);
+	place = put_leading(two_groups(numeric, next), place);
 	for (next += 2; next <= weight; next += 2, place += 2 * GROUP_DIGITS)
-		put_groups(numeric, next, place);
+		swar_store(place, two_groups(numeric, next) + SWAR_EACH('0'));
 	if (scale == 0)
 		return place;
 
 	*place++ = '.';
 	for (int done = 0; done < scale; done += 2 * GROUP_DIGITS, next += 2)
-		put_groups(numeric, next, place + done);
+		swar_store(place + done, two_groups(numeric, next) + SWAR_EACH('0'));
 	return place + scale;
 }
 

@@ -84,18 +84,6 @@ swar_digits_value(uint64 digits)
 	return (swar_digit_groups(digits) * (UINT64CONST(10000) << 32 | 1)) >> 32;
 }
 
-/* The reverse: eight digits, as 0 to 9, from two numbers below 10000 */
-static inline uint64
-swar_digits_of(uint32 first, uint32 second)
-{
-	uint64 word = first | (uint64) second << 32;
-	uint64 high = word * 10486 >> 20 & UINT64CONST(0x0000007F0000007F);
-
-	word = high | (word - high * 100) << 16;
-	high = word * 103 >> 10 & UINT64CONST(0x000F000F000F000F);
-	return high | (word - high * 10) << 8;
-}
-
 /* The number of digits that the text starts with. */
 static inline int
 swar_count_digits(const char *text, int length)

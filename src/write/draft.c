@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <isa-l/crc.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
@@ -40,6 +41,15 @@ draft_report_change(const Drafts *drafts, const char *name)
 			errmsg("cannot continue the step's output file"),
 			errdetail("What it has written, up to \"%s/%s\", has been changed or removed.",
 					  drafts->folder_path, name));
+}
+
+/* Unlike a hash, a CRC can go on from its value alone.  ISA-L's is several times as fast as core's. */
+static void
+extend(Extent *extent, const char *bytes, int length)
+{
+	extent->checksum = crc32_iscsi((unsigned char *) unconstify(char *, bytes), length,
+								   extent->checksum);
+	extent->size += length;
 }
 
 static void
@@ -129,8 +139,7 @@ draft_append(Drafts *drafts, Extent *extent, Span bytes)
 			report_failure(drafts, "write to", drafts->name);
 		if (written == SLICE_BYTES)
 			pg_flush_data(drafts->file, extent->size, written);
-		COMP_CRC32C(extent->checksum, bytes.data, written);
-		extent->size += written;
+		extend(extent, bytes.data, (int) written);
 		bytes = (Span){bytes.data + written, bytes.length - (int) written};
 	}
 }
@@ -165,8 +174,7 @@ draft_read(Drafts *drafts, const char *name, int64 limit, Extent *extent, char *
 		count = read(drafts->file, place, Min(limit - done, SLICE_BYTES));
 		if (count < 0)
 			report_failure(drafts, "read", name);
-		COMP_CRC32C(extent->checksum, place, count);
-		extent->size += count;
+		extend(extent, place, (int) count);
 	}
 	close_file(drafts);
 	pfree(buffer);

@@ -5,15 +5,13 @@
 #ifndef BATCH_DRAFT_H
 #define BATCH_DRAFT_H
 
-#include "port/pg_crc32c.h"
-
 #include "value/print.h"
 
 /* What a checkpoint knows of a draft */
 typedef struct Extent
 {
 	int64 size;
-	pg_crc32c checksum;
+	uint32 checksum;
 } Extent;
 
 /* A folder, of which one draft is open at a time */

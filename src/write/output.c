@@ -139,7 +139,7 @@ static Extent
 get_extent(Jsonb *state, const char *size, const char *checksum)
 {
 	return (Extent){(int64) json_get_number(state, size, 0, 0, 0x1p53),
-					(pg_crc32c) json_get_number(state, checksum, 0, 0, PG_UINT32_MAX)};
+					(uint32) json_get_number(state, checksum, 0, 0, PG_UINT32_MAX)};
 }
 
 static void
