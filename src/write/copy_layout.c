@@ -18,7 +18,7 @@ static const char binary_opening[19] = "PGCOPY\n\377\r\n";
 
 typedef struct TextLayout
 {
-	Layout base;
+	RowLayout base;
 	const CopyFormatOptions *options;
 	Escapes escapes;
 } TextLayout;
@@ -54,19 +54,19 @@ copy_layout_parse(Jsonb *given, const char *format, const char *delimiter, bool 
 }
 
 static void
-append_text(Layout *layout, Span text, StringInfo out)
+append_text(RowLayout *layout, Span text, StringInfo out)
 {
-	layout_append_escaped(out, text, ((TextLayout *) layout)->escapes);
+	escape_append(out, text, &((TextLayout *) layout)->escapes);
 }
 
 static void
-append_text_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_text_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
 	append_text(layout, print_value(field->printer, value), out);
 }
 
 static void
-set_text_fields(Layout *layout)
+set_text_fields(RowLayout *layout)
 {
 	const CopyFormatOptions *options = ((TextLayout *) layout)->options;
 
@@ -75,42 +75,34 @@ set_text_fields(Layout *layout)
 		layout_set_header(layout, append_text);
 }
 
-static Layout *
+static RowLayout *
 create_text(Jsonb *given)
 {
-	TextLayout *text = palloc(sizeof(TextLayout));
-	unsigned char delimiter;
+	static const char special[] = "\b\f\n\r\t\v\\";
+	static const char letters[] = "bfnrtv\\";
+	TextLayout *text = palloc0(sizeof(TextLayout));
 
-	*text = (TextLayout){
-		{set_text_fields, append_text_value},
-		copy_layout_parse(given, "text", NULL, false),
-		{['\b'] = "\\b",
-		 ['\f'] = "\\f",
-		 ['\n'] = "\\n",
-		 ['\r'] = "\\r",
-		 ['\t'] = "\\t",
-		 ['\v'] = "\\v",
-		 ['\\'] = "\\\\"},
-	};
+	text->base = (RowLayout){set_text_fields, append_text_value};
+	text->options = copy_layout_parse(given, "text", NULL, false);
 	layout_take_text_options(&text->base, given);
-	delimiter = text->options->delim[0];
-	if (text->escapes[delimiter] == NULL)
-		text->escapes[delimiter] = psprintf("\\%c", delimiter);
+	escape_add(&text->escapes, text->options->delim[0], psprintf("\\%s", text->options->delim));
+	for (int i = 0; special[i] != '\0'; i++)
+		escape_add(&text->escapes, special[i], psprintf("\\%c", letters[i]));
 	return &text->base;
 }
 
 /* A field's detail is its type's send function. */
 static void
-append_binary_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_binary_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
 	Span bytes = span_of_text(PointerGetDatum(SendFunctionCall(field->detail, value)));
 
 	pq_sendint32(out, bytes.length);
-	layout_append(out, bytes);
+	span_append(out, bytes);
 }
 
 static void
-set_binary_fields(Layout *layout)
+set_binary_fields(RowLayout *layout)
 {
 	StringInfo count = makeStringInfo();
 
@@ -129,11 +121,11 @@ set_binary_fields(Layout *layout)
 	}
 }
 
-static Layout *
+static RowLayout *
 create_binary(Jsonb *given)
 {
 	static const char *const of_text[] = {"encoding", "header_text", "footer_text"};
-	Layout *layout = palloc(sizeof(Layout));
+	RowLayout *layout = palloc(sizeof(RowLayout));
 
 	(void) copy_layout_parse(given, "binary", NULL, false);
 	for (size_t i = 0; i < lengthof(of_text); i++)
@@ -143,13 +135,13 @@ create_binary(Jsonb *given)
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot specify %s for the binary format", of_text[i]));
 	}
-	*layout = (Layout){set_binary_fields, append_binary_value, .is_binary = true,
-					   .opening = {binary_opening, sizeof(binary_opening)},
-					   .closing = span_of("\377\377")};
+	*layout = (RowLayout){set_binary_fields, append_binary_value, .is_binary = true,
+						  .opening = {binary_opening, sizeof(binary_opening)},
+						  .closing = span_of("\377\377")};
 	return layout;
 }
 
-Layout *
+RowLayout *
 copy_layout_create(Jsonb *options, const char *name)
 {
 	static const char *const formats[] = {"text", "csv", "binary", NULL};

@@ -13,37 +13,18 @@
 #include "value/json.h"
 #include "write/layouts.h"
 
-/* What a byte in a value calls for */
-#define NEEDS_QUOTES 1
-#define NEEDS_ESCAPE 2
-
 typedef struct CsvLayout
 {
-	Layout base;
+	RowLayout base;
 	const CopyFormatOptions *options;
 	bool is_for_spreadsheet;
-	uint8 needs[256];
-	Escapes escapes;
+	Escapes to_quote; /* only searched for */
+	Escapes in_quotes;
 } CsvLayout;
 
 const char *const csv_layout_options[] = {"header",	  "delimiter",	 "quote",
 										  "escape",	  "null_text",	 "encoding",
 										  "line_end", "spreadsheet", NULL};
-
-static inline int
-needs_of(const CsvLayout *csv, Span text)
-{
-	const unsigned char *bytes = (const unsigned char *) text.data;
-	int needs = 0;
-	int i = 0;
-
-	for (; i + 4 <= text.length; i += 4)
-		needs |= csv->needs[bytes[i]] | csv->needs[bytes[i + 1]] | csv->needs[bytes[i + 2]] |
-				 csv->needs[bytes[i + 3]];
-	for (; i < text.length; i++)
-		needs |= csv->needs[bytes[i]];
-	return needs;
-}
 
 /* Unquoted, would it be read as NULL, or as the end of the data? */
 static inline bool
@@ -54,22 +35,19 @@ is_reserved(const CsvLayout *csv, Span text)
 		   (text.length == 2 && csv->base.field_count == 1 && memcmp(text.data, "\\.", 2) == 0);
 }
 
-static inline void
+static pg_attribute_always_inline void
 append_quoted_if_need_be(const CsvLayout *csv, Span text, StringInfo out)
 {
-	int needs = needs_of(csv, text);
+	char *place = span_reserve(out, text.length + 1);
 
-	if (!(needs & NEEDS_QUOTES) && !is_reserved(csv, text))
+	if (!escape_copy(&csv->to_quote, text, place) && !is_reserved(csv, text))
 	{
-		layout_append(out, text);
+		out->len += text.length;
 		return;
 	}
-	layout_append(out, (Span){csv->options->quote, 1});
-	if (needs & NEEDS_ESCAPE)
-		layout_append_escaped(out, text, csv->escapes);
-	else
-		layout_append(out, text);
-	layout_append(out, (Span){csv->options->quote, 1});
+	out->data[out->len++] = csv->options->quote[0];
+	escape_append(out, text, &csv->in_quotes);
+	span_append(out, (Span){csv->options->quote, 1});
 }
 
 /* An apostrophe keeps a spreadsheet from taking the text for a formula. */
@@ -86,7 +64,7 @@ disarm_formula(Span text)
 }
 
 static void
-append_csv_name(Layout *layout, Span name, StringInfo out)
+append_csv_name(RowLayout *layout, Span name, StringInfo out)
 {
 	CsvLayout *csv = (CsvLayout *) layout;
 
@@ -95,7 +73,7 @@ append_csv_name(Layout *layout, Span name, StringInfo out)
 
 /* A field has a detail if it may hold a formula. */
 static void
-append_csv_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_csv_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
 	Span text = field->printer->is_string ? span_of_text(value) :
 											print_value(field->printer, value);
@@ -105,7 +83,7 @@ append_csv_value(Layout *layout, LayoutField *field, Datum value, StringInfo out
 }
 
 static void
-set_csv_fields(Layout *layout)
+set_csv_fields(RowLayout *layout)
 {
 	CsvLayout *csv = (CsvLayout *) layout;
 	const char *null_text = csv->options->null_print;
@@ -127,17 +105,13 @@ set_csv_fields(Layout *layout)
 }
 
 static void
-mark_bytes(CsvLayout *csv, const char *bytes, uint8 need)
+quote_for(CsvLayout *csv, const char *bytes)
 {
 	for (; *bytes != '\0'; bytes++)
-	{
-		csv->needs[(unsigned char) *bytes] |= need;
-		if (need == NEEDS_ESCAPE)
-			csv->escapes[(unsigned char) *bytes] = psprintf("%s%c", csv->options->escape, *bytes);
-	}
+		escape_add(&csv->to_quote, *bytes, "");
 }
 
-Layout *
+RowLayout *
 csv_layout_create(Jsonb *given, const char *name)
 {
 	CsvLayout *csv = palloc0(sizeof(CsvLayout));
@@ -145,16 +119,19 @@ csv_layout_create(Jsonb *given, const char *name)
 												   pg_str_endswith(name, ".tsv") ? "\t" : NULL,
 												   json_get(given, "format") == NULL);
 
-	csv->base = (Layout){set_csv_fields, append_csv_value};
+	csv->base = (RowLayout){set_csv_fields, append_csv_value};
 	layout_take_text_options(&csv->base, given);
 	csv->options = options;
 	csv->is_for_spreadsheet = json_get_bool(given, "spreadsheet", false);
 	csv->base.has_bom = csv->is_for_spreadsheet && csv->base.encoding == PG_UTF8;
-	mark_bytes(csv, psprintf("\r\n%s%s", options->delim, options->quote), NEEDS_QUOTES);
-	mark_bytes(csv, psprintf("%s%s", options->quote, options->escape), NEEDS_ESCAPE);
+	quote_for(csv, psprintf("\r\n%s%s", options->delim, options->quote));
+	escape_add(&csv->in_quotes, options->quote[0],
+			   psprintf("%s%s", options->escape, options->quote));
+	escape_add(&csv->in_quotes, options->escape[0],
+			   psprintf("%s%s", options->escape, options->escape));
 
 	/* A spreadsheet may split at any of these, and find a formula after it. */
 	if (csv->is_for_spreadsheet)
-		mark_bytes(csv, ",;\t", NEEDS_QUOTES);
+		quote_for(csv, ",;\t");
 	return &csv->base;
 }

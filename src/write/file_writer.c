@@ -39,7 +39,7 @@ typedef struct FileWriter
 	Jsonb *options;
 	const Bindings *bindings;
 	LayoutCreate create_layout;
-	Layout *layout;
+	RowLayout *layout;
 	Margin *header;
 	Margin *footer;
 	int64 rows_per_file;
@@ -191,7 +191,7 @@ rows_lost(Writer *base, Jsonb *state)
 
 /* In text, a column may change its type. */
 static char *
-describe_columns(const Layout *layout, TupleDesc desc)
+describe_columns(const RowLayout *layout, TupleDesc desc)
 {
 	StringInfo names = makeStringInfo();
 

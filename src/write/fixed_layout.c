@@ -14,7 +14,7 @@
 
 typedef struct FixedLayout
 {
-	Layout base;
+	RowLayout base;
 	List *positions;   /* of Position */
 	int record_length; /* or 0, for lines */
 } FixedLayout;
@@ -36,7 +36,7 @@ spaces(int count)
 }
 
 static void
-append_fixed_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_fixed_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
 	FixedField *fixed = field->detail;
 	Span text = print_value(field->printer, value);
@@ -70,8 +70,8 @@ append_fixed_value(Layout *layout, LayoutField *field, Datum value, StringInfo o
 				err_generic_string(PG_DIAG_COLUMN_NAME, field->name));
 
 	padding.length = fixed->width - length;
-	layout_append(out, fixed->is_number ? padding : text);
-	layout_append(out, fixed->is_number ? text : padding);
+	span_append(out, fixed->is_number ? padding : text);
+	span_append(out, fixed->is_number ? text : padding);
 }
 
 static int
@@ -82,7 +82,7 @@ compare_starts(const void *a, const void *b)
 }
 
 static void
-set_fixed_fields(Layout *layout)
+set_fixed_fields(RowLayout *layout)
 {
 	FixedLayout *fixed = (FixedLayout *) layout;
 	int end = 0;
@@ -124,7 +124,7 @@ set_fixed_fields(Layout *layout)
 												 span_of(layout->line_end);
 }
 
-Layout *
+RowLayout *
 fixed_layout_create(Jsonb *options, const char *name)
 {
 	FixedLayout *fixed = palloc(sizeof(FixedLayout));

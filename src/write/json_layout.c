@@ -18,15 +18,13 @@
 
 typedef struct JsonLayout
 {
-	Layout base;
+	RowLayout base;
 	bool is_array;
-	Escapes escapes;
+	Escapes in_strings;
+	Escapes line_ends;
 } JsonLayout;
 
 const char *const json_layout_options[] = {"lines", NULL};
-
-/* In valid JSON, a line end can only be white space. */
-static const Escapes on_one_line = {['\n'] = " ", ['\r'] = " "};
 
 static bool
 is_quoted(const Printer *printer)
@@ -37,18 +35,19 @@ is_quoted(const Printer *printer)
 
 /* A field's detail is a call of to_json(), if its value may need one. */
 static void
-append_json_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_json_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
+	JsonLayout *json = (JsonLayout *) layout;
 	Printer *printer = field->printer;
 
 	if (printer->type == JSONOID)
-		layout_append_escaped(out, span_of_text(value), on_one_line);
+		escape_append(out, span_of_text(value), &json->line_ends);
 	else if (printer->is_string)
-		layout_append_escaped(out, span_of_text(value), ((JsonLayout *) layout)->escapes);
+		escape_append(out, span_of_text(value), &json->in_strings);
 	else if (field->detail == NULL)
-		layout_append(out, print_value(printer, value));
+		span_append(out, print_value(printer, value));
 	else
-		layout_append_escaped(out, span_of_text(FunctionCall1(field->detail, value)), on_one_line);
+		escape_append(out, span_of_text(FunctionCall1(field->detail, value)), &json->line_ends);
 }
 
 static void
@@ -75,7 +74,7 @@ set_json_field(LayoutField *field, const char *key)
 }
 
 static void
-set_json_fields(Layout *layout)
+set_json_fields(RowLayout *layout)
 {
 	bool is_array = ((JsonLayout *) layout)->is_array;
 	bool is_whole = layout_is_one_item(layout, JSONBOID) || layout_is_one_item(layout, JSONOID);
@@ -93,12 +92,13 @@ set_json_fields(Layout *layout)
 	}
 }
 
-Layout *
+RowLayout *
 json_layout_create(Jsonb *options, const char *name)
 {
 	JsonLayout *json = palloc0(sizeof(JsonLayout));
 
-	json->base = (Layout){set_json_fields, append_json_value, PRINT_XSD, PG_UTF8, .line_end = "\n"};
+	json->base = (RowLayout){set_json_fields, append_json_value, PRINT_XSD, PG_UTF8,
+							 .line_end = "\n"};
 	json->is_array = !json_get_bool(options, "lines", !pg_str_endswith(name, ".json"));
 	if (json->is_array)
 	{
@@ -112,8 +112,12 @@ json_layout_create(Jsonb *options, const char *name)
 
 		escape_json(quoted, (char[]){(char) byte, '\0'});
 		if (quoted->len > 3)
-			json->escapes[byte] = pnstrdup(quoted->data + 1, quoted->len - 2);
+			escape_add(&json->in_strings, (char) byte, pnstrdup(quoted->data + 1, quoted->len - 2));
 		pfree(quoted->data);
 	}
+
+	/* In valid JSON, these can only be white space. */
+	escape_add(&json->line_ends, '\n', " ");
+	escape_add(&json->line_ends, '\r', " ");
 	return &json->base;
 }

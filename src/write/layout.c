@@ -14,7 +14,7 @@
 
 /* Pads the text for put_piece(), and counts it in the room that a row needs. */
 static void
-prepare_piece(Layout *layout, Span *piece)
+prepare_piece(RowLayout *layout, Span *piece)
 {
 	char *padded = palloc0(piece->length + STRIDE);
 
@@ -34,7 +34,7 @@ put_piece(char *place, Span piece)
 }
 
 void
-layout_set_shape(Layout *layout, TupleDesc desc)
+layout_set_shape(RowLayout *layout, TupleDesc desc)
 {
 	layout->field_count = desc->natts;
 	layout->fields = palloc0(sizeof(LayoutField) * desc->natts);
@@ -65,7 +65,7 @@ layout_set_shape(Layout *layout, TupleDesc desc)
 }
 
 Span
-layout_encode(const Layout *layout, Span text)
+layout_encode(const RowLayout *layout, Span text)
 {
 	const char *converted;
 
@@ -75,34 +75,25 @@ layout_encode(const Layout *layout, Span text)
 	return converted == text.data ? text : span_of(converted);
 }
 
-/* Returns the place for the next byte, from which on all but a row's escaped values fit. */
-static inline char *
-make_room(const Layout *layout, StringInfo out)
-{
-	if (unlikely(layout->row_room >= out->maxlen - out->len))
-		enlargeStringInfo(out, layout->row_room);
-	return out->data + out->len;
-}
-
 /* Every server encoding leaves ASCII as it is, so escaping can come before conversion. */
 static void
-convert_row(const Layout *layout, StringInfo out, int start)
+convert_row(const RowLayout *layout, StringInfo out, int start)
 {
 	Span row = layout_encode(layout, (Span){out->data + start, out->len - start});
 
 	if (row.data != out->data + start)
 	{
 		out->len = start;
-		layout_append(out, row);
+		span_append(out, row);
 	}
 }
 
 void
-layout_append_row(Layout *layout, const Datum *values, const bool *nulls, StringInfo out)
+layout_append_row(RowLayout *layout, const Datum *values, const bool *nulls, StringInfo out)
 {
 	LayoutField *end = layout->fields + layout->field_count;
 	int start = out->len;
-	char *place = put_piece(make_room(layout, out), layout->row_start);
+	char *place = put_piece(span_reserve(out, layout->row_room), layout->row_start);
 
 	for (LayoutField *field = layout->fields; field < end; field++)
 	{
@@ -120,7 +111,7 @@ layout_append_row(Layout *layout, const Datum *values, const bool *nulls, String
 		{
 			out->len = (int) (place - out->data);
 			layout->append_value(layout, field, value, out);
-			printed = make_room(layout, out);
+			printed = span_reserve(out, layout->row_room);
 		}
 		place = put_piece(printed, field->after);
 	}
@@ -131,7 +122,7 @@ layout_append_row(Layout *layout, const Datum *values, const bool *nulls, String
 
 /* Takes the options encoding and line_end. */
 void
-layout_take_text_options(Layout *layout, Jsonb *options)
+layout_take_text_options(RowLayout *layout, Jsonb *options)
 {
 	char *encoding = json_get_text(options, "encoding");
 	char *line_end = json_get_text(options, "line_end");
@@ -151,7 +142,7 @@ layout_take_text_options(Layout *layout, Jsonb *options)
 
 /* Is its only column the whole item, as a reader of that format gives it? */
 bool
-layout_is_one_item(const Layout *layout, Oid type)
+layout_is_one_item(const RowLayout *layout, Oid type)
 {
 	return layout->field_count == 1 && layout->fields[0].printer->type == type &&
 		   strcmp(layout->fields[0].name, "_item") == 0;
@@ -159,7 +150,7 @@ layout_is_one_item(const Layout *layout, Oid type)
 
 /* Makes a row a line of delimited fields. */
 void
-layout_set_delimiters(Layout *layout, char delimiter, Span null_text)
+layout_set_delimiters(RowLayout *layout, char delimiter, Span null_text)
 {
 	layout->row_end = span_of(layout->line_end);
 	for (int i = 0; i < layout->field_count; i++)
@@ -174,37 +165,16 @@ layout_set_delimiters(Layout *layout, char delimiter, Span null_text)
 
 /* Makes the head such a line, of the columns' names. */
 void
-layout_set_header(Layout *layout, void (*append_name)(Layout *layout, Span name, StringInfo out))
+layout_set_header(RowLayout *layout,
+				  void (*append_name)(RowLayout *layout, Span name, StringInfo out))
 {
 	StringInfo head = makeStringInfo();
 
 	for (int i = 0; i < layout->field_count; i++)
 	{
-		layout_append(head, layout->fields[i].before);
+		span_append(head, layout->fields[i].before);
 		append_name(layout, span_of(layout->fields[i].name), head);
 	}
-	layout_append(head, layout->row_end);
+	span_append(head, layout->row_end);
 	layout->head = (Span){head->data, head->len};
-}
-
-void
-layout_append_escaped(StringInfo out, Span text, const Escapes escapes)
-{
-	const unsigned char *bytes = (const unsigned char *) text.data;
-
-	for (int done = 0;; done++)
-	{
-		int start = done;
-
-		while (done + 4 <= text.length &&
-			   ((uintptr_t) escapes[bytes[done]] | (uintptr_t) escapes[bytes[done + 1]] |
-				(uintptr_t) escapes[bytes[done + 2]] | (uintptr_t) escapes[bytes[done + 3]]) == 0)
-			done += 4;
-		while (done < text.length && escapes[bytes[done]] == NULL)
-			done++;
-		layout_append(out, (Span){text.data + start, done - start});
-		if (done == text.length)
-			return;
-		layout_append(out, span_of(escapes[bytes[done]]));
-	}
 }

@@ -10,10 +10,9 @@
 #define BATCH_LAYOUT_H
 
 #include "access/tupdesc.h"
-#include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
-#include "value/print.h"
+#include "write/escape.h"
 
 typedef struct LayoutField
 {
@@ -27,14 +26,14 @@ typedef struct LayoutField
 	void *detail;  /* the format's own */
 } LayoutField;
 
-typedef struct Layout Layout;
+typedef struct RowLayout RowLayout;
 
 /* Unless it is binary, all of this is in the server's encoding. */
-struct Layout
+struct RowLayout
 {
 	/* Completes the fields, and sets whatever else depends on them. */
-	void (*set_fields)(Layout *layout);
-	void (*append_value)(Layout *layout, LayoutField *field, Datum value, StringInfo out);
+	void (*set_fields)(RowLayout *layout);
+	void (*append_value)(RowLayout *layout, LayoutField *field, Datum value, StringInfo out);
 
 	PrintStyle style;
 	int encoding; /* of the file */
@@ -52,40 +51,26 @@ struct Layout
 	/* Set by layout.c */
 	LayoutField *fields;
 	int field_count;
-	int row_room;
+	int row_room; /* for all of a row but what append_value() adds */
 	bool converts;
 };
 
 /* Checks the options, but looks nothing up.  The name is the path, less a compression's ending. */
-typedef Layout *(*LayoutCreate)(Jsonb *options, const char *name);
+typedef RowLayout *(*LayoutCreate)(Jsonb *options, const char *name);
 
 /* The fields are allocated in the current memory context. */
-extern void layout_set_shape(Layout *layout, TupleDesc desc);
+extern void layout_set_shape(RowLayout *layout, TupleDesc desc);
 
 /* May leave garbage in the current memory context. */
-extern void layout_append_row(Layout *layout, const Datum *values, const bool *nulls,
+extern void layout_append_row(RowLayout *layout, const Datum *values, const bool *nulls,
 							  StringInfo out);
-extern Span layout_encode(const Layout *layout, Span text);
+extern Span layout_encode(const RowLayout *layout, Span text);
 
 /* For the formats */
-extern void layout_take_text_options(Layout *layout, Jsonb *options);
-extern bool layout_is_one_item(const Layout *layout, Oid type);
-extern void layout_set_delimiters(Layout *layout, char delimiter, Span null_text);
-extern void layout_set_header(Layout *layout,
-							  void (*append_name)(Layout *layout, Span name, StringInfo out));
-
-/* A table of escapes holds, for each byte, NULL or the text that replaces it. */
-typedef const char *Escapes[256];
-
-extern void layout_append_escaped(StringInfo out, Span text, const Escapes escapes);
-
-static inline void
-layout_append(StringInfo out, Span text)
-{
-	if (unlikely(text.length >= out->maxlen - out->len))
-		enlargeStringInfo(out, text.length);
-	memcpy(out->data + out->len, text.data, text.length);
-	out->len += text.length;
-}
+extern void layout_take_text_options(RowLayout *layout, Jsonb *options);
+extern bool layout_is_one_item(const RowLayout *layout, Oid type);
+extern void layout_set_delimiters(RowLayout *layout, char delimiter, Span null_text);
+extern void layout_set_header(RowLayout *layout,
+							  void (*append_name)(RowLayout *layout, Span name, StringInfo out));
 
 #endif

@@ -7,11 +7,11 @@
 
 #include "write/layout.h"
 
-extern Layout *csv_layout_create(Jsonb *options, const char *name);
-extern Layout *copy_layout_create(Jsonb *options, const char *name);
-extern Layout *fixed_layout_create(Jsonb *options, const char *name);
-extern Layout *json_layout_create(Jsonb *options, const char *name);
-extern Layout *xml_layout_create(Jsonb *options, const char *name);
+extern RowLayout *csv_layout_create(Jsonb *options, const char *name);
+extern RowLayout *copy_layout_create(Jsonb *options, const char *name);
+extern RowLayout *fixed_layout_create(Jsonb *options, const char *name);
+extern RowLayout *json_layout_create(Jsonb *options, const char *name);
+extern RowLayout *xml_layout_create(Jsonb *options, const char *name);
 
 extern const char *const csv_layout_options[];
 extern const char *const copy_layout_options[];

@@ -13,14 +13,12 @@
 
 typedef struct XmlLayout
 {
-	Layout base;
+	RowLayout base;
 	const char *element;
+	Escapes markup;
 } XmlLayout;
 
 const char *const xml_layout_options[] = {"root", "element", NULL};
-
-/* A parser would turn a bare carriage return into a line feed. */
-static const Escapes markup = {['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['\r'] = "&#x0d;"};
 
 /* XML has no way to spell control characters, U+FFFE or U+FFFF. */
 static void
@@ -77,15 +75,15 @@ xml_content(const LayoutField *field, const char *text)
 }
 
 static void
-append_xml_value(Layout *layout, LayoutField *field, Datum value, StringInfo out)
+append_xml_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
 	Span text = print_value(field->printer, value);
 
 	require_xml_characters(field, text);
 	if (field->printer->type == XMLOID)
-		layout_append(out, span_of(xml_content(field, text.data)));
+		span_append(out, span_of(xml_content(field, text.data)));
 	else
-		layout_append_escaped(out, text, markup);
+		escape_append(out, text, &((XmlLayout *) layout)->markup);
 }
 
 /* What a name cannot hold becomes _xHHHH_, as in table_to_xml(). */
@@ -96,7 +94,7 @@ xml_name(const char *name)
 }
 
 static void
-set_xml_fields(Layout *layout)
+set_xml_fields(RowLayout *layout)
 {
 	const char *element = ((XmlLayout *) layout)->element;
 
@@ -122,20 +120,27 @@ get_name(Jsonb *options, const char *key, const char *fallback)
 	return json_get(options, key) != NULL ? xml_name(json_require_text(options, key)) : fallback;
 }
 
-Layout *
+RowLayout *
 xml_layout_create(Jsonb *options, const char *name)
 {
-	XmlLayout *xml = palloc(sizeof(XmlLayout));
+	XmlLayout *xml = palloc0(sizeof(XmlLayout));
 	const char *root = get_name(options, "root", "rows");
 
-	xml->base = (Layout){set_xml_fields,
-						 append_xml_value,
-						 PRINT_XSD,
-						 PG_UTF8,
-						 .line_end = "\n",
-						 .opening = span_of(
-							 psprintf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<%s>\n", root)),
-						 .closing = span_of(psprintf("</%s>\n", root))};
+	xml->base =
+		(RowLayout){set_xml_fields,
+					append_xml_value,
+					PRINT_XSD,
+					PG_UTF8,
+					.line_end = "\n",
+					.opening = span_of(
+						psprintf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<%s>\n", root)),
+					.closing = span_of(psprintf("</%s>\n", root))};
 	xml->element = get_name(options, "element", "row");
+	escape_add(&xml->markup, '&', "&amp;");
+	escape_add(&xml->markup, '<', "&lt;");
+	escape_add(&xml->markup, '>', "&gt;");
+
+	/* A parser would turn a bare one into a line feed. */
+	escape_add(&xml->markup, '\r', "&#x0d;");
 	return &xml->base;
 }
