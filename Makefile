@@ -3,8 +3,8 @@ EXTVERSION = 0.1.0
 
 MODULE_big = batch
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-PG_CPPFLAGS = -Isrc
-SHLIB_LINK += -larchive -lisal
+PG_CPPFLAGS = -Isrc $(shell xml2-config --cflags)
+SHLIB_LINK += -larchive -lisal -lxml2
 
 # PORTABLE=1 builds without vector instructions.
 ifeq ($(PORTABLE),1)

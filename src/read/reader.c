@@ -6,6 +6,7 @@
 
 #include "read/csv.h"
 #include "read/file_reader.h"
+#include "read/formats.h"
 #include "read/query_source.h"
 #include "read/queue_reader.h"
 #include "read/table_source.h"
@@ -29,6 +30,11 @@ static const struct
 	const char *const *options;
 } formats[] = {
 	{"csv", csv_create, csv_options},
+	{"copy", copy_format_create, copy_format_options},
+	{"fixed", fixed_format_create, fixed_format_options},
+	{"line", line_format_create, line_format_options},
+	{"json", json_format_create, json_format_options},
+	{"xml", xml_format_create, xml_format_options},
 };
 
 Reader *

@@ -150,6 +150,41 @@ sub steady
 my $backfill = 'UPDATE target SET amount = amount * quantity';
 my $assignments = join ', ', map { "$_ = excluded.$_" } grep { $_ ne 'id' } Input::column_names();
 
+# Loads a format into a table with no index.  A peer's staging table has one column, "raw".
+sub reading
+{
+	my ($input, $raw_type, $select) = @_;
+
+	return (
+		%csv,
+		name => $input,
+		input => $input,
+		target => 2,
+		setup => $plain . "CREATE UNLOGGED TABLE staging (raw $raw_type);",
+		peer => q{COPY staging FROM :'input' (FORMAT csv, DELIMITER E'\1', QUOTE E'\2');}
+		  . "INSERT INTO target $select;");
+}
+
+sub reading_fixed
+{
+	my @types = $Input::columns =~ /\w+ (\w+(?:\(.*?\))?)/g;
+	my (@positions, @casts);
+	my $start = 1;
+
+	foreach my $width (@Input::widths)
+	{
+		my $text = "substr(raw, $start, $width)";
+		my $type = shift @types;
+
+		push @positions, "$start-" . ($start + $width - 1);
+		push @casts, $type eq 'text' ? "nullif(trim($text), '')" : "${text}::$type";
+		$start += $width;
+	}
+	return (
+		reading('fixed', 'text', 'SELECT ' . join(', ', @casts) . ' FROM staging'),
+		ours => load() =~ s/:'input'/batch.fixed_reader(:'input', '{${\ join ',', @positions}}')/r);
+}
+
 our @all = (
 	{ %csv, name => 'plain', work => 'CSV, no index', target => 3, setup => $plain },
 	{ %csv, name => 'keyed', work => 'CSV, primary key', target => 2 },
@@ -190,6 +225,35 @@ our @all = (
 		ours => load("on_conflict => 'update'"),
 		peer => copy_into('staging')
 		  . "INSERT INTO target TABLE staging ON CONFLICT (id) DO UPDATE SET $assignments;",
+	},
+	{
+		%csv,
+		name => 'copy',
+		work => 'COPY text',
+		target => 2,
+		setup => $plain,
+		input => 'copy',
+		peer => "COPY target FROM :'input';",
+	},
+	{
+		reading(
+			'jsonl', 'jsonb', 'SELECT r.* FROM staging, jsonb_populate_record(NULL::target, raw) r'
+		),
+		work => 'JSON Lines',
+		against => 'COPY, populate_record',
+	},
+	{ reading_fixed(), work => 'fixed width', against => 'COPY, substr and casts' },
+	{
+		%csv,
+		name => 'xml',
+		work => 'XML',
+		against => 'xmltable',
+		target => 1.5,
+		setup => $plain,
+		input => 'xml',
+		peer => "INSERT INTO target SELECT * FROM xmltable('/rows/row' PASSING"
+		  . " xmlparse(DOCUMENT pg_read_file(:'input')) COLUMNS $Input::columns);",
+		rows => 200_000,
 	},
 	{ transforming($keyed), name => 'table_keyed', work => 'table, primary key', target => 1.5 },
 	{ transforming($plain), name => 'table_plain', work => 'table, no index', target => 1.6 },

@@ -1,4 +1,4 @@
-# The benchmark's CSV files, which are the same on every run.
+# The benchmark's files, which are the same on every run.
 package Input;
 
 use strict;
@@ -22,6 +22,16 @@ my @notes = ('', '', '', '""', 'urgent');
 
 # A fault spoils one line.  It is given the keys of the sound lines so far, packed.
 my %faults = (unparsable => \&spoil_value, duplicates => \&repeat_key);
+
+# Of the columns in a fixed-width file
+our @widths = (10, 7, 3, 10, 22, 36, 3, 34, 8);
+
+# The clean rows in other formats: what comes first, a row's text, and what comes last.
+my %formats = (
+	copy => [ '', \&copy_line, '' ],
+	jsonl => [ '', \&json_line, '' ],
+	fixed => [ '', \&fixed_line, '' ],
+	xml => [ "<rows>\n", \&xml_line, "</rows>\n" ]);
 
 sub column_names
 {
@@ -104,10 +114,64 @@ sub write_faulty
 	return \@lost;
 }
 
+my @names = column_names();
+
+sub copy_line
+{
+	my @values = @_;
+
+	return join "\t", map { $_ // '\N' } @values;
+}
+
+# The first four columns are numbers.
+sub json_line
+{
+	my @values = @_;
+
+	$_ = defined $_ ? '"' . s/"/\\"/gr . '"' : 'null' for @values[ 4 .. $#values ];
+	return '{' . join(',', map { qq{"$names[$_]":$values[$_]} } keys @values) . '}';
+}
+
+sub fixed_line
+{
+	my @values = @_;
+
+	return pack join('', map { "A$_" } @widths), map { $_ // '' } @values;
+}
+
+sub xml_line
+{
+	my @values = @_;
+
+	return join '', '<row>',
+	  (map { "<$names[$_]>$values[$_]</$names[$_]>" } grep { defined $values[$_] } keys @values),
+	  '</row>';
+}
+
+sub write_format
+{
+	my ($file, $clean, $format) = @_;
+	my ($first, $line_of, $end) = @$format;
+
+	readline $clean;
+	print $file $first;
+	while (my $line = readline $clean)
+	{
+		my @values = split /,/, $line, 8;
+		my ($description, $note) = pop(@values) =~ /^"(.*)",(""|\w*)$/;
+
+		push @values, $description =~ s/""/"/gr, $note eq '' ? undef : $note =~ tr/"//dr;
+		print $file $line_of->(@values), "\n";
+	}
+	print $file $end;
+	return [];
+}
+
 sub generate
 {
 	my ($kind, $rows) = @_;
-	my $path = getcwd() . "/$kind-$rows.csv";
+	my $name = "$kind-$rows." . ($formats{$kind} ? $kind : 'csv');
+	my $path = getcwd() . "/$name";
 	my $lost;
 
 	if ($kind eq 'clean')
@@ -122,14 +186,17 @@ sub generate
 		open my $clean, '<', file('clean', $rows)->{path};
 		open my $file, '>', $path;
 		srand $seed + 1;
-		$lost = write_faulty($file, $rows, $clean, $faults{$kind});
+		$lost =
+		  $formats{$kind}
+		  ? write_format($file, $clean, $formats{$kind})
+		  : write_faulty($file, $rows, $clean, $faults{$kind});
 		close $file;
 		close $clean;
 	}
 
 	# Or the kernel would write it out during someone's turn.
 	system('sync', $path) == 0 or die "could not sync \"$path\"\n";
-	printf "Generated %s-%d.csv, %.0f MB\n", $kind, $rows, (-s $path) / 1e6;
+	printf "Generated %s, %.0f MB\n", $name, (-s $path) / 1e6;
 	return { path => $path, lost => $lost };
 }
 

@@ -50,7 +50,7 @@ sub run_page
 	{
 		my ($prose, $kind, $block) = ($1, $2, $3);
 
-		if ($kind eq 'csv')
+		if ($kind =~ /^(?:csv|json|xml)$/)
 		{
 			my ($file) = $prose =~ m{`/in/([^`]+)`:\s*\z}
 			  or BAIL_OUT("a file in $page has no name");

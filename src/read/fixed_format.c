@@ -1,0 +1,166 @@
+/*
+ * fixed_format.c
+ *	  Cuts a fixed-width record into fields.  fixed_length.c frames it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "mb/pg_wchar.h"
+
+#include "read/fixed_length.h"
+#include "read/formats.h"
+#include "read/framing.h"
+#include "read/header.h"
+#include "value/json.h"
+
+/* Characters, counted from 0 and without the end */
+typedef struct Span
+{
+	int start;
+	int end;
+} Span;
+
+typedef struct FixedFormat
+{
+	Format base;
+	FixedLength records;
+	Span *spans;
+	int span_count;
+	int least_length;
+} FixedFormat;
+
+const char *const fixed_format_options[] = {"positions", "record_length", "pad_short_rows", NULL};
+
+static Layout *
+begin_fixed(Format *format, Input *input, const WantedColumns *wanted)
+{
+	FixedFormat *fixed = (FixedFormat *) format;
+	Layout *layout = header_layout_by_position(wanted, fixed->span_count);
+
+	if (layout->field_count != fixed->span_count)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("number of positions (%d) does not match number of columns (%d)",
+					   fixed->span_count, layout->field_count),
+				errhint("List a column for each position in the reader's option \"columns\"."));
+	return fixed_length_begin(&fixed->records, input) ? layout : NULL;
+}
+
+static FrameResult
+frame_fixed(Format *format, Input *input, Record *record)
+{
+	return fixed_length_frame(&((FixedFormat *) format)->records, input, record);
+}
+
+static inline Field
+trim(const char *text, uint32 start, uint32 end)
+{
+	while (start + sizeof(uint64) <= end &&
+		   swar_load(text + end - sizeof(uint64)) == SWAR_EACH(' '))
+		end -= sizeof(uint64);
+	while (start < end && text[end - 1] == ' ')
+		end--;
+	while (start < end && text[start] == ' ')
+		start++;
+	return start < end ? (Field){text + start, (int) (end - start)} : (Field){0};
+}
+
+/* Positions are usually in order, and then the record is walked once. */
+static void
+cut_multibyte(const FixedFormat *fixed, int encoding, const char *text, uint32 size, Field *fields)
+{
+	int characters = 0;
+	uint32 end = 0;
+
+	for (int i = 0; i < fixed->span_count; i++)
+	{
+		Span span = fixed->spans[i];
+		uint32 start;
+
+		if (span.start < characters)
+			end = characters = 0;
+		start = fixed_length_advance(encoding, text, end, size, span.start - characters);
+		end = fixed_length_advance(encoding, text, start, size, span.end - span.start);
+		characters = span.end;
+		fields[i] = trim(text, start, end);
+	}
+}
+
+static ErrorData *
+split_fixed(Format *format, const Input *input, const Record *record, Field *fields)
+{
+	const FixedFormat *fixed = (FixedFormat *) format;
+	const char *text = input->data + record->offset;
+
+	if (record->is_ascii || pg_encoding_max_length(input->encoding) == 1)
+	{
+		for (int i = 0; i < fixed->span_count; i++)
+			fields[i] = trim(text, fixed->spans[i].start,
+							 Min((uint32) fixed->spans[i].end, record->length));
+	}
+	else
+		cut_multibyte(fixed, input->encoding, text, record->length, fields);
+	return fixed_length_check(
+		&fixed->records, input, record, fixed->least_length,
+		"If the file's lines have lost their trailing spaces, set the reader's option "
+		"\"pad_short_rows\".");
+}
+
+/* Returns 0 if the text does not start with a position. */
+static int
+take_position(char **text)
+{
+	long position = isdigit((unsigned char) **text) ? strtol(*text, text, 10) : 0;
+
+	return position < FIXED_MAX_LENGTH ? (int) position : 0;
+}
+
+/* "5-12"; "5" for one character; "5-" for all from there on */
+static Span
+parse_span(char *text)
+{
+	char *rest = text;
+	int first = take_position(&rest);
+	int last = first;
+
+	if (*rest == '-')
+		last = *++rest == '\0' ? PG_INT32_MAX : take_position(&rest);
+	if (first == 0 || last < first || *rest != '\0')
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid position \"%s\"", text),
+				errhint("Give a field's first and last character, counted from 1, as in \"13-15\"."));
+	return (Span){first - 1, last};
+}
+
+Format *
+fixed_format_create(Jsonb *options)
+{
+	FixedFormat *fixed = palloc0(sizeof(FixedFormat));
+	List *positions = json_get_texts(options, "positions");
+	int length = 0;
+	ListCell *cell;
+
+	if (positions == NIL || list_length(positions) > MaxHeapAttributeNumber)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("positions must have between 1 and %d entries", MaxHeapAttributeNumber));
+	fixed->base = (Format){begin_fixed, frame_fixed, split_fixed};
+	fixed->records = fixed_length_option(options);
+	fixed->spans = palloc(sizeof(Span) * list_length(positions));
+	foreach(cell, positions)
+	{
+		Span span = parse_span(lfirst(cell));
+
+		length = Max(length, span.end == PG_INT32_MAX ? span.start : span.end);
+		fixed->spans[fixed->span_count++] = span;
+	}
+
+	if (fixed->records.length > 0 && length > fixed->records.length)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("position %d is past record_length", length));
+	if (!json_get_bool(options, "pad_short_rows", false))
+		fixed->least_length = Max(length, fixed->records.length);
+	return &fixed->base;
+}

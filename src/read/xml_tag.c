@@ -1,0 +1,139 @@
+/*
+ * xml_tag.c
+ *	  Just enough of XML's syntax to tell where elements start and end.
+ *
+ * A tag cannot hold a "<", not even within quotes.  So one that is malformed ends at
+ * the next, and spoils nothing after it.
+ */
+#include "postgres.h"
+
+#include "read/scan.h"
+#include "read/xml_tag.h"
+
+/* These return the place after the tag, or 0 if the text ends first. */
+static uint32
+find_terminator(const char *text, uint32 from, uint32 size, const char *terminator)
+{
+	uint32 length = (uint32) strlen(terminator);
+
+	for (uint32 at = from + length - 1; (at = scan_for(text, at, size, '>', '>')) < size; at++)
+	{
+		if (memcmp(text + at + 1 - length, terminator, length) == 0)
+			return at + 1;
+	}
+	return 0;
+}
+
+/* A DOCTYPE ends for us at its "[", so that each declaration within is a tag of its own. */
+static uint32
+find_declaration_end(const char *text, uint32 at, uint32 size)
+{
+	for (; at < size; at++)
+	{
+		if (text[at] == '>' || text[at] == '[')
+			return at + 1;
+		if (text[at] == '"' || text[at] == '\'')
+			at = scan_for(text, at + 1, size, text[at], text[at]);
+	}
+	return 0;
+}
+
+static bool
+starts_with(const char *text, uint32 at, uint32 size, const char *prefix)
+{
+	return size - at >= strlen(prefix) && memcmp(text + at, prefix, strlen(prefix)) == 0;
+}
+
+static uint32
+find_other_end(const char *text, uint32 start, uint32 size)
+{
+	static const char *const brackets[][2] = {{"<?", "?>"}, {"<!--", "-->"}, {"<![CDATA[", "]]>"}};
+
+	for (size_t i = 0; i < lengthof(brackets); i++)
+	{
+		if (starts_with(text, start, size, brackets[i][0]))
+			return find_terminator(text, start + strlen(brackets[i][0]), size, brackets[i][1]);
+	}
+
+	/* It may be the start of CDATA. */
+	return starts_with(text, start, size, "<![") && size - start < strlen("<![CDATA[") ?
+			   0 :
+			   find_declaration_end(text, start, size);
+}
+
+static inline uint32
+find_tag_end(const char *text, uint32 at, uint32 size, int *attribute_count)
+{
+	for (; at < size; at++)
+	{
+		if (text[at] == '>')
+			return at + 1;
+		if (text[at] == '"' || text[at] == '\'')
+		{
+			(*attribute_count)++;
+			at = scan_for(text, at + 1, size, text[at], '<');
+		}
+		if (at < size && text[at] == '<')
+			return at;
+	}
+	return 0;
+}
+
+static inline bool
+ends_name(char c)
+{
+	return (unsigned char) c <= '>' &&
+		   (c == '>' || c == '/' || c == '<' || c == '=' || scan_is_space(c));
+}
+
+/* Returns false if the text ends first; then tag->start is where a tag began, or size. */
+bool
+xml_tag_next(const char *text, uint32 from, uint32 size, XmlTag *tag)
+{
+	uint32 start = scan_for(text, from, size, '<', '<');
+	uint32 name = start + 1;
+	uint32 at;
+
+	*tag = (XmlTag){TAG_OTHER, start};
+	if (name >= size)
+		return false;
+	if (text[name] == '?' || text[name] == '!')
+		return (tag->end = find_other_end(text, start, size)) != 0;
+
+	name += text[name] == '/';
+	for (at = name; at < size && !ends_name(text[at]);)
+		at++;
+	tag->name = (Field){text + name, (int) (at - name)};
+	tag->end = find_tag_end(text, at, size, &tag->attribute_count);
+	if (tag->end == 0 || at == name)
+		return tag->end != 0;
+
+	at = scan_before_spaces(text, start, tag->end);
+	if (text[start + 1] == '/')
+		tag->kind = TAG_END;
+	else
+		tag->kind = text[at - 1] == '>' && text[at - 2] == '/' ? TAG_EMPTY : TAG_START;
+	return true;
+}
+
+/* Takes an attribute from the front of the text.  Returns false if there is none. */
+bool
+xml_tag_next_attribute(Field *rest, XmlAttribute *attribute)
+{
+	const char *text = rest->text;
+	uint32 size = rest->length;
+	uint32 start = scan_past_spaces(text, 0, size);
+	uint32 equals = scan_for(text, start, size, '=', '=');
+	uint32 quote = scan_for(text, equals, size, '"', '\'');
+	uint32 end = quote < size ? scan_for(text, quote + 1, size, text[quote], text[quote]) : size;
+
+	if (end == size)
+		return false;
+	*attribute = (XmlAttribute){
+		.name = {text + start, (int) (scan_before_spaces(text, start, equals) - start)},
+		.value = {text + quote + 1, (int) (end - quote - 1)},
+		.whole = {text + start, (int) (end + 1 - start)},
+	};
+	*rest = (Field){text + end + 1, (int) (size - end - 1)};
+	return true;
+}
