@@ -63,6 +63,12 @@ const char *const file_writer_options[] = {"path",			"header_text", "footer_text
 
 static const char *const stages[] = {"writing", "complete", "published", NULL};
 
+bool
+file_writer_wrote(Jsonb *state)
+{
+	return json_get(state, "stage") != NULL;
+}
+
 static Stage
 stage_of(Jsonb *state)
 {
@@ -158,7 +164,7 @@ open_files(Writer *base, const WriterStep *step)
 	FileWriter *writer = (FileWriter *) base;
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
 
-	if (writer->state != NULL && json_get(writer->state, "stage") == NULL)
+	if (writer->state != NULL && !file_writer_wrote(writer->state))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot continue the step with a file writer"),
@@ -183,7 +189,7 @@ open_files(Writer *base, const WriterStep *step)
 static const char *
 rows_lost(Writer *base, Jsonb *state)
 {
-	if (json_get(state, "stage") == NULL || stage_of(state) == STAGE_PUBLISHED)
+	if (!file_writer_wrote(state) || stage_of(state) == STAGE_PUBLISHED)
 		return NULL;
 	return psprintf("They went into file \"%s\", which was not completed.",
 					json_require_text(json_require_object(state, "form"), "path"));

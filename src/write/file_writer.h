@@ -12,4 +12,7 @@ extern const char *const file_writer_options[];
 extern Writer *file_writer_create(Jsonb *options, LayoutCreate create_layout,
 								  const Bindings *bindings);
 
+/* Is this a state that a file writer gave? */
+extern bool file_writer_wrote(Jsonb *state);
+
 #endif

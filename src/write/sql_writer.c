@@ -13,6 +13,7 @@
 #include "exec/table_use.h"
 #include "value/json.h"
 #include "write/bulk_insert.h"
+#include "write/file_writer.h"
 #include "write/sql_writer.h"
 
 typedef struct SqlWriter
@@ -42,6 +43,11 @@ restore_sql(Writer *base, Jsonb *state)
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
 	ListCell *cell;
 
+	if (file_writer_wrote(state))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the step with an SQL writer"),
+				errdetail("It has written to a file, which is not complete."));
 	writer->state = state;
 	foreach(cell, writer->targets)
 		table_ref_restore(lfirst(cell), state_of(state, lfirst(cell)));
