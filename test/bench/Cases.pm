@@ -190,6 +190,17 @@ our @all = (
 	{ %csv, name => 'keyed', work => 'CSV, primary key', target => 2 },
 	{
 		%csv,
+		name => 'gzip',
+		work => 'gzip CSV, no index',
+		against => 'COPY FROM PROGRAM',
+		target => 1.5,
+		setup => $plain,
+		peer => q{\set command 'gzip -dc "' :input '"'} . "\n"
+		  . "COPY target FROM PROGRAM :'command' (FORMAT csv, HEADER);",
+		input => 'gz',
+	},
+	{
+		%csv,
 		name => 'processor',
 		work => 'SELECT processor',
 		against => 'COPY, INSERT ... SELECT',

@@ -170,7 +170,7 @@ sub write_format
 sub generate
 {
 	my ($kind, $rows) = @_;
-	my $name = "$kind-$rows." . ($formats{$kind} ? $kind : 'csv');
+	my $name = "$kind-$rows." . ($formats{$kind} || $kind eq 'gz' ? $kind : 'csv');
 	my $path = getcwd() . "/$name";
 	my $lost;
 
@@ -180,6 +180,12 @@ sub generate
 		open my $file, '>', $path;
 		$lost = write_clean($file, $rows);
 		close $file;
+	}
+	elsif ($kind eq 'gz')
+	{
+		system('sh', '-c', 'gzip <"$1" >"$2"', 'sh', file('clean', $rows)->{path}, $path) == 0
+		  or die "could not create \"$path\"\n";
+		$lost = [];
 	}
 	else
 	{
