@@ -162,6 +162,8 @@ batch_forget_file(PG_FUNCTION_ARGS)
 	Jsonb *arguments = api_arguments(fcinfo);
 	char *path = json_require_text(arguments, "path");
 
-	canonicalize_path(path);
+	/* A program or a large object is known by another kind of name. */
+	if (is_absolute_path(path))
+		canonicalize_path(path);
 	PG_RETURN_BOOL(files_forget(jobs_find(api_name(arguments, "job"), JOB_LOCKED, false), path));
 }

@@ -14,6 +14,7 @@
 #include "engine/step_kinds.h"
 #include "exec/table_ref.h"
 #include "read/csv.h"
+#include "read/file_origin.h"
 #include "read/file_reader.h"
 #include "value/json.h"
 
@@ -63,8 +64,9 @@ name_source(Jsonb *arguments)
 		return json_require_text(reader, "query");
 	if (json_get(reader, "source") != NULL)
 		return name_rows(reader);
-	path = reader != NULL ? json_require_text(reader, "path") :
-							json_require_text(arguments, "source");
+	if (reader != NULL)
+		return file_origin_name(reader);
+	path = json_require_text(arguments, "source");
 	canonicalize_path(path);
 	return path;
 }

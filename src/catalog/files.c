@@ -28,15 +28,19 @@ files_owner(const Job *job, const char *step_name, int64 run_id)
 FileRecord
 files_find(const FileOwner *owner, const char *path, bool of_any_run)
 {
+	const char *locked = is_absolute_path(path) ? owner->scope :
+												  psprintf("%s %s", owner->scope, path);
 	Row *row;
 
 	/*
 	 * Two instances must not both find a file new.  The lock lasts until the
-	 * first chunk has stored the record; its tag is one that core never takes.
+	 * first chunk has stored the record; its tag is one that core never takes.  A
+	 * program may be slow to give that chunk, so it must not hold up all others.
 	 */
 	if (of_any_run)
-		LockDatabaseObject(ExtensionRelationId, string_hash(owner->scope, strlen(owner->scope) + 1),
-						   1, ExclusiveLock);
+		LockDatabaseObject(ExtensionRelationId,
+						   hash_bytes((const unsigned char *) locked, (int) strlen(locked)), 1,
+						   ExclusiveLock);
 
 	row = QUERY_ROW("SELECT * FROM batch_catalog.loaded_file"
 					" WHERE hashtextextended(scope || path, 0) = hashtextextended($1 || $2, 0)"

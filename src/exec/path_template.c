@@ -137,9 +137,17 @@ path_template_check(const char *path, const Bindings *bindings)
 
 	if (!parse_placeholder(path, bindings, &placeholder) || path[placeholder.length] != '\0')
 		require_absolute(path);
-	for (; *path != '\0'; path++)
+	path_template_check_argument(path, bindings);
+}
+
+void
+path_template_check_argument(const char *argument, const Bindings *bindings)
+{
+	Placeholder placeholder;
+
+	for (; *argument != '\0'; argument++)
 	{
-		if (parse_placeholder(path, bindings, &placeholder) && placeholder.format != NULL)
+		if (parse_placeholder(argument, bindings, &placeholder) && placeholder.format != NULL)
 			(void) to_char_call(&placeholder, bindings, 0, true);
 	}
 }
@@ -174,8 +182,8 @@ expand_name(const char *path, const Bindings *bindings, StringInfo result)
 	return path;
 }
 
-char *
-path_template_expand(const char *path, const Bindings *bindings)
+static char *
+expand(const char *path, const Bindings *bindings)
 {
 	Placeholder placeholder;
 	StringInfoData result;
@@ -188,9 +196,31 @@ path_template_expand(const char *path, const Bindings *bindings)
 		while (*(path = expand_name(path, bindings, &result)) != '\0')
 			appendStringInfoChar(&result, *path++);
 	}
-	require_absolute(result.data);
+	return result.data;
+}
+
+char *
+path_template_expand(const char *path, const Bindings *bindings)
+{
+	char *result = expand(path, bindings);
+
+	require_absolute(result);
 
 	/* One spelling, since a file is remembered by its path. */
-	canonicalize_path(result.data);
-	return result.data;
+	canonicalize_path(result);
+	return result;
+}
+
+char *
+path_template_expand_argument(const char *argument, const Bindings *bindings)
+{
+	char *result = expand(argument, bindings);
+
+	if (result[0] == '-' && argument[0] != '-' &&
+		result[1 + strspn(result + 1, "0123456789.")] != '\0')
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("value \"%s\" cannot be an argument of a program", result),
+				errdetail("The program could take it for an option."));
+	return result;
 }

@@ -10,4 +10,8 @@
 extern void path_template_check(const char *path, const Bindings *bindings);
 extern char *path_template_expand(const char *path, const Bindings *bindings);
 
+/* The same for an argument of a program, which need not be a path */
+extern void path_template_check_argument(const char *argument, const Bindings *bindings);
+extern char *path_template_expand_argument(const char *argument, const Bindings *bindings);
+
 #endif

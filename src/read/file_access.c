@@ -183,6 +183,17 @@ file_access_open_folder(const char *path)
 	return descriptor;
 }
 
+/* Needs the right to write there. */
+bool
+file_access_lacks_folder(const char *path)
+{
+	struct stat status;
+
+	if (!holds_everywhere(&writing))
+		(void) require_granted(&writing, path);
+	return stat(path, &status) != 0 && errno == ENOENT;
+}
+
 void
 file_access_close(int descriptor)
 {

@@ -18,6 +18,7 @@ extern int file_access_open(const char *path, struct stat *status);
  * which can be synced.  Reach its files with openat() and O_NOFOLLOW.
  */
 extern int file_access_open_folder(const char *path);
+extern bool file_access_lacks_folder(const char *path);
 
 extern void file_access_close(int descriptor);
 

@@ -17,6 +17,7 @@ typedef struct FileSetup
 	WantedColumns wanted;
 	int skip_lines;
 	bool only_new;
+	const char *move_to; /* or NULL */
 	uint64 options_hash; /* of those that decide how a record is read */
 } FileSetup;
 

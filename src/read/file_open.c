@@ -31,7 +31,9 @@ file_signature(const struct stat *status)
 {
 	int64 facts[] = {status->st_size, status->st_mtime, status->st_ctime, (int64) status->st_ino};
 
-	return status->st_ctime < time(NULL) - 1 ? hash_more(0, facts, sizeof(facts)) : 0;
+	return S_ISREG(status->st_mode) && status->st_ctime < time(NULL) - 1 ?
+			   hash_more(0, facts, sizeof(facts)) :
+			   0;
 }
 
 /* Returns false at the end of the file. */
@@ -117,7 +119,7 @@ compare_with_record(FileCursor *cursor, const FileRecord *record)
 											comparison.count, progress};
 	}
 	else if (result == ALIGN_CHANGED && record->finished &&
-			 record->run_id != setup->step.owner.run_id)
+			 (record->run_id != setup->step.owner.run_id || setup->move_to != NULL))
 		report_new_content(input->path, record);
 	else
 		refuse_changed(setup, result, header_changed);

@@ -4,14 +4,23 @@
  *
  * A chunk never spans two files.  Each file's progress is a row of its own
  * (file_progress.c), so the step's checkpoint holds little more than the path.
+ *
+ * With move_to, a finished file is opened once more, and moved when it proves to be
+ * loaded.  A restart does just the same, so a crash before the move needs no care.
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
+#include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
+#include "ipc/slots.h"
 #include "read/file_access.h"
 #include "read/file_cursor.h"
+#include "read/file_folder.h"
+#include "read/file_origin.h"
 #include "read/file_reader.h"
 #include "read/hash.h"
 #include "exec/path_template.h"
@@ -24,9 +33,10 @@ typedef struct FileReader
 {
 	Reader base;
 	const Bindings *bindings;
-	const char *template;
+	Jsonb *options;
 	const char *columns;
 	bool missing_ok;
+	int64 min_age;
 	FileSetup setup;
 	MemoryContext context;
 
@@ -43,9 +53,11 @@ typedef struct FileReader
 	bool has_committed; /* a chunk of the open file */
 } FileReader;
 
-const char *const file_reader_options[] = {"path",		 "columns",	   "encoding",
-										   "date_order", "skip_lines", "skip_last_lines",
-										   "if_missing", "only_new",   NULL};
+const char *const file_reader_options[] = {"path",		   "columns",	 "encoding",
+										   "date_order",   "skip_lines", "skip_last_lines",
+										   "if_missing",   "only_new",	 "program",
+										   "large_object", "member",	 "min_age",
+										   "move_to",	   NULL};
 
 static List *
 expected_columns(Reader *base, List *target_columns)
@@ -95,16 +107,42 @@ require_same_source(const FileReader *reader, Jsonb *state)
 }
 
 static void
-report_no_file(const FileReader *reader)
+report_no_file(const FileReader *reader, bool are_too_young)
 {
 	ereport(reader->missing_ok ? NOTICE : ERROR,
 			reader->missing_ok ? 0 : errcode(ERRCODE_UNDEFINED_FILE),
+			are_too_young ? errmsg("no file at \"%s\" is older than min_age", reader->pattern) :
 			file_access_has_wildcard(reader->pattern) ?
 			errmsg("no file matches \"%s\"", reader->pattern) :
 			errmsg("file \"%s\" does not exist", reader->pattern),
 			reader->missing_ok ? 0 :
 			errhint("The path is on the server's machine.  If the file may be absent, set the "
 					"reader's option \"if_missing\" to 'skip'."));
+}
+
+static void
+list_files(FileReader *reader, Jsonb *state)
+{
+	FileSetup *setup = &reader->setup;
+	char *move_to = json_get_text(reader->options, "move_to");
+	bool has_any;
+
+	reader->paths = file_access_list(reader->pattern);
+	has_any = reader->paths != NIL;
+	if (state != NULL)
+		require_same_source(reader, state);
+	if (reader->min_age > 0)
+		reader->paths = file_folder_rested(reader->paths, reader->min_age,
+										   files_unfinished(&setup->step.owner));
+
+	/* In the caller's own process, everything may yet be rolled back. */
+	if (move_to != NULL && my_slot != NULL)
+	{
+		setup->move_to = path_template_expand(move_to, reader->bindings);
+		file_folder_prepare_move(reader->pattern, reader->paths, setup->move_to);
+	}
+	if (reader->paths == NIL && (move_to == NULL || state == NULL))
+		report_no_file(reader, has_any);
 }
 
 static void
@@ -116,12 +154,15 @@ open_files(Reader *base, const ReaderStep *step)
 	reader->setup.wanted.are_listed = reader->columns != NULL;
 	reader->setup.wanted.columns = reader->columns != NULL ? columns_parse_items(reader->columns) :
 															 step->target_columns;
-	reader->pattern = path_template_expand(reader->template, reader->bindings);
-	reader->paths = file_access_list(reader->pattern);
-	if (step->state != NULL)
-		require_same_source(reader, step->state);
-	if (reader->paths == NIL)
-		report_no_file(reader);
+	reader->pattern = file_origin_resolve(reader->options, reader->bindings,
+										  &reader->setup.input->origin);
+	if (is_absolute_path(reader->pattern))
+		list_files(reader, step->state);
+	else
+	{
+		reader_require_source(step->state, reader->pattern);
+		reader->paths = list_make1(reader->pattern);
+	}
 }
 
 static void
@@ -146,6 +187,14 @@ report_left_out(FileReader *reader, const char *path, FileVerdict verdict)
 				loss != NULL ? errhint("To load it again, turn only_new off or %s.", files_forget_call(&reader->setup.step.owner, path)) : 0);
 }
 
+/* Another execution may have loaded it since the files were listed. */
+static bool
+was_moved(const FileSetup *setup, const char *path)
+{
+	return setup->move_to != NULL && access(path, F_OK) != 0 && errno == ENOENT &&
+		   files_find(&setup->step.owner, path, true).finished;
+}
+
 /* Returns false if no file is left to read. */
 static bool
 open_next_file(FileReader *reader)
@@ -153,12 +202,19 @@ open_next_file(FileReader *reader)
 	for (; reader->next_path < list_length(reader->paths); reader->next_path++)
 	{
 		const char *path = list_nth(reader->paths, reader->next_path);
-		MemoryContext caller = MemoryContextSwitchTo(reader->file_context);
-		FileVerdict verdict = file_cursor_open(&reader->cursor, &reader->setup, path);
+		MemoryContext caller;
+		FileVerdict verdict;
 
+		if (was_moved(&reader->setup, path))
+			continue;
+		caller = MemoryContextSwitchTo(reader->file_context);
+		verdict = file_cursor_open(&reader->cursor, &reader->setup, path);
 		MemoryContextSwitchTo(caller);
 		if (verdict == FILE_TO_READ)
 			return reader->is_open = true;
+		if (reader->setup.move_to != NULL && verdict != FILE_BEING_LOADED &&
+			reader->cursor.loss == NULL)
+			file_folder_move(path, &reader->setup.input->status, reader->setup.move_to);
 		report_left_out(reader, path, verdict);
 		close_file(reader);
 	}
@@ -199,18 +255,24 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 			choose_decoder(reader);
 		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
 	}
-	chunk->ends_input = reader->next_path + chunk->ends_source == list_length(reader->paths);
+	chunk->ends_input = reader->next_path + (chunk->ends_source && reader->setup.move_to == NULL) ==
+						list_length(reader->paths);
 }
 
 static Jsonb *
 save_files(Reader *base, Chunk *chunk, int count)
 {
 	FileReader *reader = (FileReader *) base;
-	bool left_out_the_file = reader->left_out > 0 && !file_access_has_wildcard(reader->pattern);
+	bool left_out_the_file = reader->left_out > 0 && !(is_absolute_path(reader->pattern) &&
+													   file_access_has_wildcard(reader->pattern));
 	JsonbParseState *state;
 
 	if (reader->is_open)
 		file_cursor_save(&reader->cursor, chunk, count);
+
+	/* A crash must not lose the rows of a file that has been moved. */
+	if (chunk->ends_source && reader->setup.move_to != NULL)
+		ForceSyncCommit();
 	if (chunk->ends_input && count == chunk->items.count && reader->left_out > MAX_NAMED_FILES)
 		ereport(NOTICE, errmsg("left out %d files that were already loaded", reader->left_out));
 
@@ -231,12 +293,13 @@ end_file_chunk(Reader *base, bool committed)
 	{
 		reader->cursor.committed = reader->cursor.saved;
 		reader->has_committed = true;
+		input_read_on(reader->setup.input);
 		if (!reader->cursor.committed.progress.record.finished)
 			return;
-		reader->next_path++;
+		reader->next_path += reader->setup.move_to == NULL;
 		close_file(reader);
 	}
-	else if (!reader->has_committed)
+	else if (!reader->has_committed || reader->setup.input->has_failed)
 		close_file(reader); /* what was decided on opening held under a lock */
 }
 
@@ -258,7 +321,8 @@ get_encoding(Jsonb *options)
 static uint64
 hash_reading_options(Jsonb *options)
 {
-	static const char *const others[] = {"path", "if_missing", "only_new"};
+	static const char *const others[] = {"path",	"program", "large_object", "if_missing",
+										 "min_age", "move_to", "only_new"};
 	Datum rest = JsonbPGetDatum(options);
 	char *printed;
 
@@ -278,8 +342,11 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 
 	reader->base = (Reader){expected_columns, open_files, read_files, save_files, end_file_chunk};
 	reader->bindings = bindings;
-	reader->template = json_require_text(options, "path");
-	path_template_check(reader->template, bindings);
+	reader->options = options;
+	file_origin_check(options, bindings);
+	if (json_get(options, "move_to") != NULL)
+		path_template_check(json_require_text(options, "move_to"), bindings);
+	reader->min_age = json_get_usecs(options, "min_age", 0, "0", "1 year");
 	reader->columns = json_get_text(options, "columns");
 	reader->missing_ok = json_get_choice(options, "if_missing", if_missing, 0) == 1;
 	reader->context = CurrentMemoryContext;

@@ -28,8 +28,13 @@ BEGIN
 
     job := jsonb_build_object('description', format('load %s from %s', target, source));
     IF NOT reader ?| '{source, query}' THEN
+        -- A program is like a query: what it gives next time is new, however it begins.
         reader := reader || jsonb_build_object(
-            'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new', 'true'));
+            'only_new', coalesce(arguments -> 'only_new', reader -> 'only_new',
+                                 to_jsonb(NOT reader ? 'program')));
+        IF reader ? 'program' AND reader -> 'only_new' = 'false' THEN
+            job := job || '{"if_complete": "error"}';
+        END IF;
         job := job || jsonb_build_object(
             'file_scope',
             CASE WHEN NOT arguments ? 'job' THEN to_jsonb(ARRAY[owner, target])::text END);

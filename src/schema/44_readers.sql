@@ -9,7 +9,8 @@ DECLARE
     -- What every file reader takes, before the options of its format
     file_options constant text :=
         'columns text, encoding text, date_order text, '
-        'skip_lines integer, skip_last_lines integer, if_missing text, only_new boolean';
+        'skip_lines integer, skip_last_lines integer, if_missing text, only_new boolean, '
+        'program text[], large_object anycompatible, member text, min_age interval, move_to text';
     output_options constant text :=
         'if_exists text, rows_per_file bigint, header_text text, footer_text text';
     copy_options constant text :=
@@ -60,9 +61,15 @@ BEGIN
             ('sql', 'writer', 'command text', NULL, 'a writer that runs SQL statements over items')
         ) v(kind, role, required, options, comment)
     LOOP
+        -- A program or a large object can take the path's place.
+        IF part.role = 'reader' AND part.required LIKE 'path %' THEN
+            part.options := part.arguments;
+            part.required := NULL;
+        END IF;
         EXECUTE format(
             'CREATE FUNCTION batch.%s_%s(%s) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE '
-            'RETURN jsonb_strip_nulls(jsonb_build_object(%2$L, %1$L, %4$s))',
+            'AS $body$SELECT pg_catalog.jsonb_strip_nulls('
+            'pg_catalog.jsonb_build_object(%2$L, %1$L, %4$s))$body$',
             part.kind, part.role,
             concat_ws(', ', part.required,
                       replace(part.options, ',', ' DEFAULT NULL,') || ' DEFAULT NULL'),

@@ -127,6 +127,8 @@ foreach my $kind (sort keys %packers)
 		load('two', $two),
 		qr/holds 2 files, not one\nDETAIL: .*"read me.txt", "b.csv"/,
 		'but only one file');
+	load('two', $two, reader => "member => '*.csv'");
+	is(sql($node, 'SELECT id FROM two'), 2, 'unless member picks one');
 	like(
 		load('workbook', zip_of('[Content_Types].xml' => '', 'xl/workbook.xml' => '')),
 		qr/because it is an Excel workbook\nHINT: .*CSV/,
