@@ -4,27 +4,20 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "mb/pg_wchar.h"
 
 #include "read/fixed_length.h"
 #include "read/formats.h"
 #include "read/framing.h"
 #include "read/header.h"
+#include "read/positions.h"
 #include "value/json.h"
-
-/* Characters, counted from 0 and without the end */
-typedef struct Span
-{
-	int start;
-	int end;
-} Span;
 
 typedef struct FixedFormat
 {
 	Format base;
 	FixedLength records;
-	Span *spans;
+	Position *spans;
 	int span_count;
 	int least_length;
 } FixedFormat;
@@ -74,7 +67,7 @@ cut_multibyte(const FixedFormat *fixed, int encoding, const char *text, uint32 s
 
 	for (int i = 0; i < fixed->span_count; i++)
 	{
-		Span span = fixed->spans[i];
+		Position span = fixed->spans[i];
 		uint32 start;
 
 		if (span.start < characters)
@@ -106,60 +99,15 @@ split_fixed(Format *format, const Input *input, const Record *record, Field *fie
 		"\"pad_short_rows\".");
 }
 
-/* Returns 0 if the text does not start with a position. */
-static int
-take_position(char **text)
-{
-	long position = isdigit((unsigned char) **text) ? strtol(*text, text, 10) : 0;
-
-	return position < FIXED_MAX_LENGTH ? (int) position : 0;
-}
-
-/* "5-12"; "5" for one character; "5-" for all from there on */
-static Span
-parse_span(char *text)
-{
-	char *rest = text;
-	int first = take_position(&rest);
-	int last = first;
-
-	if (*rest == '-')
-		last = *++rest == '\0' ? PG_INT32_MAX : take_position(&rest);
-	if (first == 0 || last < first || *rest != '\0')
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid position \"%s\"", text),
-				errhint("Give a field's first and last character, counted from 1, as in \"13-15\"."));
-	return (Span){first - 1, last};
-}
-
 Format *
 fixed_format_create(Jsonb *options)
 {
 	FixedFormat *fixed = palloc0(sizeof(FixedFormat));
-	List *positions = json_get_texts(options, "positions");
-	int length = 0;
-	ListCell *cell;
+	int length;
 
-	if (positions == NIL || list_length(positions) > MaxHeapAttributeNumber)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("positions must have between 1 and %d entries", MaxHeapAttributeNumber));
 	fixed->base = (Format){begin_fixed, frame_fixed, split_fixed};
 	fixed->records = fixed_length_option(options);
-	fixed->spans = palloc(sizeof(Span) * list_length(positions));
-	foreach(cell, positions)
-	{
-		Span span = parse_span(lfirst(cell));
-
-		length = Max(length, span.end == PG_INT32_MAX ? span.start : span.end);
-		fixed->spans[fixed->span_count++] = span;
-	}
-
-	if (fixed->records.length > 0 && length > fixed->records.length)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("position %d is past record_length", length));
+	fixed->spans = positions_parse(options, fixed->records.length, &fixed->span_count, &length);
 	if (!json_get_bool(options, "pad_short_rows", false))
 		fixed->least_length = Max(length, fixed->records.length);
 	return &fixed->base;

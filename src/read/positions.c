@@ -1,37 +1,63 @@
 /*
  * positions.c
- *	  Parses positions such as 13-15, or 16 for a single character.
+ *	  Parses and checks the positions of fixed-width fields.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "mb/pg_wchar.h"
+
+#include "read/fixed_length.h"
 #include "read/positions.h"
 #include "value/json.h"
 
-List *
-positions_parse(Jsonb *options)
+/* Returns 0 if the text does not start with a position. */
+static int
+take_number(char **text)
 {
-	List *positions = NIL;
-	ListCell *cell;
+	long position = isdigit((unsigned char) **text) ? strtol(*text, text, 10) : 0;
 
-	foreach(cell, json_get_texts(options, "positions"))
-	{
-		Position *position = palloc(sizeof(Position));
-		char *rest;
-		long first = strtol(lfirst(cell), &rest, 10);
-		long last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
+	return position < FIXED_MAX_LENGTH ? (int) position : 0;
+}
 
-		if (*rest != '\0' || first < 1 || last < first || last > POSITION_MAX)
-			ereport(ERROR,
-					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("invalid position: \"%s\"", (char *) lfirst(cell)),
-					errhint("Give the first and the last character, from 1 to %d, as in 13-15.",
-							POSITION_MAX));
-		*position = (Position){(int) first - 1, (int) last};
-		positions = lappend(positions, position);
-	}
-	if (positions == NIL)
+/* "5-12"; "5" for one character; "5-" for all from there on */
+static Position
+parse_position(char *text)
+{
+	char *rest = text;
+	int first = take_number(&rest);
+	int last = first;
+
+	if (*rest == '-')
+		last = *++rest == '\0' ? POSITION_OPEN_END : take_number(&rest);
+	if (first == 0 || last < first || *rest != '\0')
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("positions must not be null or empty"));
+				errmsg("invalid position \"%s\"", text),
+				errhint("Give a field's first and last character, counted from 1, as in \"13-15\"."));
+	return (Position){first - 1, last};
+}
+
+Position *
+positions_parse(Jsonb *options, int record_length, int *count, int *length)
+{
+	List *texts = json_get_texts(options, "positions");
+	Position *positions = palloc(sizeof(Position) * list_length(texts));
+
+	if (texts == NIL || list_length(texts) > MaxHeapAttributeNumber)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("positions must have between 1 and %d entries", MaxHeapAttributeNumber));
+	*length = 0;
+	for (*count = 0; *count < list_length(texts); ++*count)
+	{
+		Position position = positions[*count] = parse_position(list_nth(texts, *count));
+
+		*length = Max(*length, position.end == POSITION_OPEN_END ? position.start : position.end);
+	}
+	if (record_length > 0 && *length > record_length)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("position %d is past record_length", *length));
 	return positions;
 }

@@ -5,19 +5,18 @@
 #ifndef BATCH_POSITIONS_H
 #define BATCH_POSITIONS_H
 
-#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
-#define POSITION_MAX (16 * 1024 * 1024)
+#define POSITION_OPEN_END PG_INT32_MAX
 
-/* In characters, from 0 */
+/* Characters, counted from 0 and without the end */
 typedef struct Position
 {
 	int start;
 	int end;
 } Position;
 
-/* Returns a list of Position, which is never empty. */
-extern List *positions_parse(Jsonb *options);
+/* The record's length may be 0 for none.  Sets the least length that holds all fields. */
+extern Position *positions_parse(Jsonb *options, int record_length, int *count, int *length);
 
 #endif

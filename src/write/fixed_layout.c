@@ -8,14 +8,19 @@
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
 
+#include "read/fixed_length.h"
 #include "read/positions.h"
 #include "value/json.h"
 #include "write/layouts.h"
 
+/* A step's first chunk is written before the size of its text is known. */
+#define MAX_RECORD_LENGTH 100000
+
 typedef struct FixedLayout
 {
 	RowLayout base;
-	List *positions;   /* of Position */
+	Position *positions;
+	int position_count;
 	int record_length; /* or 0, for lines */
 } FixedLayout;
 
@@ -87,14 +92,14 @@ set_fixed_fields(RowLayout *layout)
 	FixedLayout *fixed = (FixedLayout *) layout;
 	int end = 0;
 
-	if (list_length(fixed->positions) != layout->field_count)
+	if (fixed->position_count != layout->field_count)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("there are %d positions for %d columns", list_length(fixed->positions),
+				errmsg("there are %d positions for %d columns", fixed->position_count,
 					   layout->field_count));
 	for (int i = 0; i < layout->field_count; i++)
 	{
-		Position *position = list_nth(fixed->positions, i);
+		Position *position = &fixed->positions[i];
 		FixedField *field = layout->fields[i].detail = palloc(sizeof(FixedField));
 
 		*field = (FixedField){position->start, position->end - position->start,
@@ -116,10 +121,6 @@ set_fixed_fields(RowLayout *layout)
 		field->if_null = spaces(field->before.length + place->width);
 		end = place->start + place->width;
 	}
-	if (fixed->record_length > 0 && end > fixed->record_length)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("position %d lies past record_length", end));
 	layout->row_end = fixed->record_length > 0 ? spaces(fixed->record_length - end) :
 												 span_of(layout->line_end);
 }
@@ -128,10 +129,23 @@ RowLayout *
 fixed_layout_create(Jsonb *options, const char *name)
 {
 	FixedLayout *fixed = palloc(sizeof(FixedLayout));
+	int length;
 
-	*fixed = (FixedLayout){{set_fixed_fields, append_fixed_value},
-						   positions_parse(options),
-						   (int) json_get_number(options, "record_length", 0, 1, POSITION_MAX)};
+	fixed->base = (RowLayout){set_fixed_fields, append_fixed_value};
+	fixed->record_length = fixed_length_option(options).length;
+	fixed->positions = positions_parse(options, fixed->record_length, &fixed->position_count,
+									   &length);
+	if (Max(length, fixed->record_length) > MAX_RECORD_LENGTH)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot write records of more than %d characters", MAX_RECORD_LENGTH));
+	for (int i = 0; i < fixed->position_count; i++)
+	{
+		if (fixed->positions[i].end == POSITION_OPEN_END)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("a writer's position must have an end"));
+	}
 	layout_take_text_options(&fixed->base, options);
 	if (fixed->record_length > 0 && json_get(options, "line_end") != NULL)
 		ereport(ERROR,

@@ -151,7 +151,10 @@ FROM (VALUES
 		'cannot specify footer_text for the binary format'),
 	(NULL, batch.fixed_writer('/a', '{1-2,3}'), '22023', 'there are 2 positions for 1 columns'),
 	(NULL, batch.fixed_writer('/a', '{1-5}', record_length => 4), '22023',
-		'position 5 lies past record_length'),
+		'position 5 is past record_length'),
+	(NULL, batch.fixed_writer('/a', '{1-}'), '22023', 'a writer''s position must have an end'),
+	(NULL, batch.fixed_writer('/a', '{100001}'), '54000',
+		'cannot write records of more than 100000 characters'),
 	(batch.table_reader('item'), batch.fixed_writer('/a', '{1-2,2-3}'), '22023',
 		'the positions of columns "id" and "name" overlap')
 ) v(reader, writer, state, message);

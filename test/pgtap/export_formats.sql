@@ -8,7 +8,7 @@ SET jit = off;
 CREATE TABLE sample AS SELECT * FROM any_values(1500, ARRAY[E'\b', E'\f', E'\x0b', E'\x01', E'\x7f']);
 UPDATE sample SET words = repeat('compressed, in line ', 500) WHERE id = 7;
 UPDATE sample SET words = digits(20000), exact = digits(9000)::numeric WHERE id = 8;
-ALTER TABLE sample ADD PRIMARY KEY (id);
+ALTER TABLE sample ADD PRIMARY KEY (id), ALTER padded TYPE char(3);
 
 CREATE FUNCTION lines_of(name text) RETURNS text[]
 RETURN string_to_array(encode(bytes_of(name), 'escape'), E'\n');
