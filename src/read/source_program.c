@@ -6,7 +6,8 @@
  *
  * Neither the program nor its children may outlive us, even if we are killed.  So
  * they run in the process group of a guard, which waits on a pipe that only we
- * hold, and kills the group when that closes.
+ * hold, and kills the group when that closes.  It is told the program's number as
+ * well, because some, such as timeout, start a group of their own.
  */
 #include "postgres.h"
 
@@ -104,7 +105,10 @@ end_program(void *argument)
 	if (program->guard != 0)
 		(void) kill(-program->guard, SIGKILL);
 	if (program->child != 0)
-		(void) kill(program->child, SIGKILL); /* it may have left the group */
+	{
+		(void) kill(program->child, SIGKILL);
+		(void) kill(-program->child, SIGKILL);
+	}
 	reap(&program->guard);
 	reap(&program->child);
 	for (int end = 0; end < 2; end++)
@@ -269,7 +273,9 @@ require_right(const char *command)
 static void
 start_program(Program *program, char *const *arguments)
 {
-	static char *const guard[] = {"/bin/sh", "-c", "read -r nothing; kill -s KILL 0", NULL};
+	static char *const guard[] =
+		{"/bin/sh", "-c",
+		 "read -r child; read -r nothing; kill -s KILL -- ${child:+$child -$child} 0", NULL};
 
 	open_pipe(&program->lifeline);
 	open_pipe(&program->output);
@@ -284,6 +290,7 @@ start_program(Program *program, char *const *arguments)
 	program->child =
 		spawn(arguments, program->guard,
 			  (int[]){-1, program->output.ends[WRITE_END], program->errors.ends[WRITE_END]});
+	(void) dprintf(program->lifeline.ends[WRITE_END], "%d\n", (int) program->child);
 	close_end(&program->lifeline, READ_END);
 	close_end(&program->output, WRITE_END);
 	close_end(&program->errors, WRITE_END);

@@ -212,7 +212,10 @@ my %endings = (
 foreach my $job (sort keys %endings)
 {
 	my $pids = "$base/$job.pids";
-	my $hang = "trap '' TERM PIPE; sleep 600 & echo \$PPID \$\$ \$! > $pids; wait";
+
+	# It starts a child, makes a process group of its own, and starts another.
+	my $hang = "trap '' TERM PIPE; sleep 600 & exec $^X -e 'setpgrp; exec \@ARGV' "
+	  . "sh -c 'sleep 600 & echo \$PPID \$\$ \$1 \$! > $pids; wait' sh \$!";
 
 	define_job(
 		$job,
@@ -224,15 +227,18 @@ foreach my $job (sort keys %endings)
 
 	my ($worker, @children) = split ' ', slurp_file($pids);
 
+	wait_until($node,
+		"SELECT wait_event = 'Extension' AND backend_xmin IS NULL FROM pg_stat_activity WHERE pid = $worker"
+	);
 	$endings{$job}->($worker);
 	is( wait_for_end($node, $job),
 		$job eq 'crash' ? 'COMPLETED' : 'STOPPED',
 		"$job: works while the program blocks");
 	ok( eventually(
 			sub {
-				2 == grep { is_gone($_) } @children;
+				3 == grep { is_gone($_) } @children;
 			}),
-		"$job: it and its child are gone");
+		"$job: it and its children are gone");
 	run_job($job) if $job ne 'crash';
 	is(tally($job), $whole, "$job: each row is written once");
 }
