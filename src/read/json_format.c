@@ -124,8 +124,8 @@ take_token(Input *input)
 
 	CHECK_FOR_INTERRUPTS();
 	if (peek(input) == EOF)
-		framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT, "file ends within a JSON value",
-					   INCOMPLETE_HINT);
+		framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT,
+					   "file ends before its JSON document does", INCOMPLETE_HINT);
 	if (*framing_text(input) == '"')
 	{
 		do
@@ -229,7 +229,12 @@ split_json(Format *format, const Input *input, const Record *record, Field *fiel
 	Field text;
 	ErrorData *error = framing_record_text(input, record, &json->scratch, &text);
 
-	return error != NULL ? error : json_item_split(text, json->keys, &json->scratch, fields);
+	if (error == NULL)
+		error = json_item_split(text, json->keys, &json->scratch, fields);
+	if (unlikely(error != NULL) && json->has_lines && record->line == 1 && text.text[0] == '[')
+		error->hint = "If the file is one array, read it with batch.json_reader() and no option "
+					  "\"lines\".";
+	return error;
 }
 
 static bool
@@ -302,7 +307,7 @@ begin_json(Format *format, Input *input, const WantedColumns *wanted)
 	JsonFormat *json = (JsonFormat *) format;
 	ListCell *cell;
 
-	if (peek(input) == EOF)
+	if (peek(input) == EOF && json->root == NIL)
 		return NULL;
 	foreach(cell, json->root)
 		find_key(json, input, lfirst(cell));

@@ -192,12 +192,26 @@ json_item_unquote(Field *string, Arena *scratch)
 	return unquote(string, scratch);
 }
 
+/* JSON has one kind of number, and some programs write every one as 1.0. */
+static inline void
+drop_zero_fraction(Field *number)
+{
+	int length = number->length;
+
+	while (length > 1 && number->text[length - 1] == '0')
+		length--;
+	if (number->text[length - 1] == '.')
+		number->length = length - 1;
+}
+
 /* A json column takes a value as it is written, and any other takes a string's content. */
 static inline ErrorData *
 make_field(Value value, Oid type, Arena *scratch, Field *field)
 {
 	*field = value.first_token == JSON_TOKEN_NULL ? (Field){0} : value.text;
 	field->is_number = value.first_token == JSON_TOKEN_NUMBER;
+	if (field->is_number && (type == INT8OID || type == INT4OID || type == INT2OID))
+		drop_zero_fraction(field);
 	field->is_quoted = type == JSONOID || type == JSONBOID;
 	return value.first_token == JSON_TOKEN_STRING && !field->is_quoted ? unquote(field, scratch) :
 																		 NULL;

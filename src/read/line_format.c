@@ -145,13 +145,12 @@ take_groups(LineFormat *format, Field text, bool is_ascii, Field *fields)
 
 /* Returns where the line that starts at the given place ends. */
 static uint32
-find_inner_end(const LineFormat *format, Field text, uint32 start)
+find_inner_end(const LineFormat *format, int encoding, Field text, uint32 start)
 {
 	uint32 end = text.length;
 
 	if (!format->records.has_lines)
-		end = fixed_length_advance(GetDatabaseEncoding(), text.text, start, end,
-								   format->records.length);
+		end = fixed_length_advance(encoding, text.text, start, end, format->records.length);
 	return scan_for(text.text, start, end, '\n', '\r');
 }
 
@@ -164,7 +163,7 @@ make_array(LineFormat *format, Field text)
 
 	for (uint32 start = 0; start < (uint32) text.length;)
 	{
-		uint32 end = find_inner_end(format, text, start);
+		uint32 end = find_inner_end(format, GetDatabaseEncoding(), text, start);
 
 		*next++ = start == 0 ? '{' : ',';
 		next = framing_append_element(next, (Field){text.text + start, (int) (end - start)});
@@ -179,10 +178,18 @@ static ErrorData *
 check_length(const LineFormat *format, const Input *input, const Record *record)
 {
 	const FixedLength *fixed = &format->records;
+	Field text = {input->data + record->offset, (int) record->length};
+	ErrorData *error = NULL;
 
-	if (format->record_start != NULL)
-		return NULL;
-	return fixed_length_check(fixed, input, record, fixed->has_lines ? 0 : fixed->length, NULL);
+	for (uint32 start = 0; fixed->length > 0 && start < record->length && error == NULL;)
+	{
+		uint32 end = find_inner_end(format, input->encoding, text, start);
+		Record line = {record->offset + start, end - start, record->line, record->is_ascii};
+
+		error = fixed_length_check(fixed, input, &line, fixed->has_lines ? 0 : fixed->length, NULL);
+		start = scan_past_line_end(text.text, end, record->length);
+	}
+	return error;
 }
 
 static ErrorData *

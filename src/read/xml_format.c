@@ -161,7 +161,7 @@ refuse_incomplete(const Input *input, Field name)
 	framing_refuse(input, ERRCODE_INVALID_XML_DOCUMENT,
 				   name.text != NULL ?
 					   psprintf("file ends before element \"%s\" does", printable(input, name)) :
-					   "file ends within an XML tag",
+					   "file ends before its XML document does",
 				   "Run the job again when the file is complete.");
 }
 
@@ -477,6 +477,7 @@ collect_namespaces(XmlFormat *xml, const Input *input)
 static bool
 find_first_item(XmlFormat *xml, Input *input)
 {
+	bool has_root = false;
 	char *child = NULL;
 	XmlTag tag;
 
@@ -489,6 +490,7 @@ find_first_item(XmlFormat *xml, Input *input)
 			return true;
 		if (child == NULL && xml_tag_opens(&tag) && xml->ancestors != NIL)
 			child = printable(input, tag.name);
+		has_root |= xml_tag_opens(&tag);
 		if (tag.kind == TAG_START)
 			push_ancestor(xml, input, &tag);
 		else if (tag.kind == TAG_END && xml->ancestors != NIL)
@@ -496,7 +498,7 @@ find_first_item(XmlFormat *xml, Input *input)
 		framing_consume(input, tag.end);
 	}
 
-	if (xml->ancestors != NIL || tag.start < framing_size(input))
+	if (!has_root || xml->ancestors != NIL || tag.start < framing_size(input))
 		refuse_incomplete(input, xml->ancestors != NIL ?
 									 ((Ancestor *) llast(xml->ancestors))->name :
 									 (Field){0});
