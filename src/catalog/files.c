@@ -62,6 +62,7 @@ files_find(const FileOwner *owner, const char *path, bool of_any_run)
 		.options_hash = (uint64) row_int64(row, "options_hash"),
 		.signature = (uint64) row_int64(row, "signature"),
 		.finished = row_bool(row, "finished"),
+		.inferred = row_jsonb(row, "inferred"),
 	};
 }
 
@@ -121,24 +122,25 @@ files_save(const FileOwner *owner, const char *path, FileRecord *file)
 		arg_int64(file->run_id),
 		arg_int64((int64) file->options_hash),
 		arg_text(owner->scope),
+		arg_jsonb(file->inferred),
 		{InvalidOid},
 	};
 	Row *row;
 
 	if (file->id == 0)
-		row = query_first(
-			"INSERT INTO batch_catalog.loaded_file"
-			"       (step_run_id, records, written, written_hash, open_end_hash,"
-			"        layout_hash, signature, finished, job_id, step_name, path,"
-			"        options_hash, scope)"
-			" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $14, $15) RETURNING id",
-			arguments);
+		row = query_first("INSERT INTO batch_catalog.loaded_file"
+						  "       (step_run_id, records, written, written_hash, open_end_hash,"
+						  "        layout_hash, signature, finished, job_id, step_name, path,"
+						  "        options_hash, scope, inferred)"
+						  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $14, $15, $16)"
+						  " RETURNING id",
+						  arguments);
 	else
 		row = query_first("UPDATE batch_catalog.loaded_file"
 						  "   SET step_run_id = $1, records = $2, written = $3, written_hash = $4,"
 						  "       open_end_hash = $5, layout_hash = $6, signature = $7,"
 						  "       finished = $8, options_hash = $14, job_id = $9,"
-						  "       last_updated = clock_timestamp()"
+						  "       inferred = $16, last_updated = clock_timestamp()"
 						  " WHERE id = $12 AND step_run_id = $13 RETURNING id",
 						  arguments);
 	if (row == NULL)

@@ -31,6 +31,7 @@ typedef struct FileRecord
 	uint64 options_hash;
 	uint64 signature;
 	bool finished;
+	Jsonb *inferred; /* how its values are read; or NULL */
 } FileRecord;
 
 /* What became of the run that a file's record belongs to */

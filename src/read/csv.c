@@ -8,29 +8,56 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+
 #include "exec/chunk.h"
 #include "ipc/guc.h"
 #include "read/csv.h"
 #include "read/csv_header.h"
+#include "read/header.h"
 #include "value/json.h"
 
 typedef struct CsvFormat
 {
 	Format base;
 	CsvShape options;
+	const char *delimiter; /* NULL to find it */
+	bool pads;
 
 	/* Of the current file */
 	CsvShape shape;
 	int field_count;
+	bool keeps_empty; /* fields, for the decoder to tell if they are null */
+	bool is_plain;
 	CsvRecord scanned;
 	CsvScanResult result;
 	bool is_malformed;
 	StringInfoData unquoted;
 } CsvFormat;
 
-const char *const csv_options[] = {"header", "delimiter", "quote", NULL};
+const char *const csv_options[] = {"header",	  "delimiter",		"quote",  "escape", "comment",
+								   "trim_spaces", "pad_short_rows", "rename", NULL};
 
 StaticAssertDecl(INPUT_PADDING >= CSV_SCAN_PADDING, "the scanner would read past the buffer");
+
+static const char *
+in_file_encoding(const Input *input, const char *text)
+{
+	return text != NULL ? pg_server_to_any(text, (int) strlen(text), input->encoding) : NULL;
+}
+
+static void
+set_delimiter(CsvDialect *dialect, const char *delimiter)
+{
+	if (strlen(delimiter) > CSV_MAX_DELIMITER)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("delimiter must not be longer than %d bytes", CSV_MAX_DELIMITER));
+	dialect->delimiter = delimiter[0];
+	dialect->tail_length = (uint8) (strlen(delimiter) - 1);
+	memcpy(dialect->tail, delimiter + 1, dialect->tail_length);
+}
 
 static Layout *
 begin_csv(Format *format, Input *input, const WantedColumns *wanted)
@@ -39,10 +66,22 @@ begin_csv(Format *format, Input *input, const WantedColumns *wanted)
 	Layout *layout;
 
 	csv->shape = csv->options;
+	csv->shape.comment = in_file_encoding(input, csv->options.comment);
+	if (csv->delimiter != NULL && !pg_is_ascii(csv->delimiter))
+	{
+		/* In the others, its bytes can also be the end of one character and the start of the next. */
+		if (input->encoding != PG_UTF8 && pg_encoding_max_length(input->encoding) > 1)
+			ereport(ERROR,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("delimiter must be ASCII in encoding %s", pg_encoding_to_char(input->encoding)));
+		set_delimiter(&csv->shape.dialect, in_file_encoding(input, csv->delimiter));
+	}
 	layout = csv_header_read(&csv->shape, input, wanted);
 	if (layout == NULL)
 		return NULL;
 	csv->field_count = layout->field_count;
+	csv->keeps_empty = layout->has_empty_nulls = wanted->values->has_nulls;
+	csv->is_plain = csv_is_plain(&csv->shape.dialect) && !csv->pads && !csv->keeps_empty;
 	csv->scanned.max_fields = layout->field_count + 1;
 	csv->scanned.field_ends = palloc(sizeof(uint32) * (csv->scanned.max_fields + CSV_SCAN_PADDING));
 	initStringInfo(&csv->unquoted);
@@ -55,20 +94,23 @@ quote_closes_ahead(const CsvDialect *dialect, Input *input)
 {
 	char block[BLCKSZ];
 	bool after_quote = false;
+	bool after_escape = false;
 	int64 distance = 0;
 	int count;
 
 	while ((count = input_peek(input, distance, block, sizeof(block))) > 0)
 	{
 		distance += count;
-		if (!after_quote && memchr(block, dialect->quote, count) == NULL)
+		if (!after_quote && dialect->escape == '\0' && memchr(block, dialect->quote, count) == NULL)
 			continue;
 		for (int i = 0; i < count; i++)
 		{
-			if (block[i] == dialect->quote)
+			if (block[i] == dialect->quote && !after_escape)
 				after_quote = !after_quote;
 			else if (after_quote)
-				return block[i] == dialect->delimiter || block[i] == '\n' || block[i] == '\r';
+				return block[i] == dialect->delimiter || block[i] == '\n' || block[i] == '\r' ||
+					   (dialect->trims && csv_is_space(block[i]));
+			after_escape = !after_escape && block[i] == dialect->escape && block[i] != '\0';
 		}
 	}
 	return after_quote;
@@ -105,6 +147,8 @@ has_right_field_count(const CsvFormat *csv, const char *text)
 	const CsvRecord *scanned = &csv->scanned;
 	bool last_is_empty;
 
+	if (unlikely(csv->pads) && scanned->nfields <= csv->field_count)
+		return true;
 	if (likely(!csv->shape.trailing_delimiter))
 		return scanned->nfields == csv->field_count;
 
@@ -123,6 +167,16 @@ frame_csv(Format *format, Input *input, Record *record)
 		input_fill(input);
 	if (unlikely(input->position == input->end))
 		return FRAME_END;
+	if (unlikely(csv->shape.comment != NULL) &&
+		input->data[input->position] == csv->shape.comment[0])
+	{
+		*record = (Record){input->position, 0, input->line};
+		if (csv_pass_comment(&csv->shape, input))
+		{
+			record->length = input->position - record->offset - 1;
+			return FRAME_BLANK;
+		}
+	}
 
 	csv->result = csv_scan(&csv->shape.dialect, input->data + input->position,
 						   input->end - input->position, input->at_end, scanned);
@@ -153,7 +207,8 @@ describe_malformed(const CsvFormat *csv)
 	int found = csv->scanned.nfields;
 	const char *quote_hint =
 		"Within a quoted field, write a quote twice.  If quotes have no special "
-		"meaning in this file, set the reader's option \"quote\" to ''.";
+		"meaning in this file, set the reader's option \"quote\" to ''; if they have a "
+		"backslash before them, set \"escape\"; if spaces around them, \"trim_spaces\".";
 
 	if (csv->result == CSV_UNCLOSED_QUOTE)
 		return fault_error(ERRCODE_BAD_COPY_FILE_FORMAT, "unterminated quoted field", NULL,
@@ -167,10 +222,11 @@ describe_malformed(const CsvFormat *csv)
 						   psprintf("record has more than the expected %d field%s",
 									csv->field_count, csv->field_count == 1 ? "" : "s"),
 						   NULL, "A value that contains the delimiter must be quoted.");
-	return fault_error(ERRCODE_BAD_COPY_FILE_FORMAT,
-					   psprintf("record has only %d of the expected %d fields",
-								found - (found == csv->field_count), csv->field_count),
-					   NULL, NULL);
+	return fault_error(
+		ERRCODE_BAD_COPY_FILE_FORMAT,
+		psprintf("record has only %d of the expected %d fields",
+				 found - (found == csv->field_count), csv->field_count),
+		NULL, "If the missing fields are null, set the reader's option \"pad_short_rows\".");
 }
 
 /* Files that were joined end to end keep their headers, and perhaps their BOMs. */
@@ -184,11 +240,78 @@ repeats_header(const CsvFormat *csv, const char *text, uint32 length)
 		   memcmp(text + mark, header.text, header.length) == 0;
 }
 
+/* What a backslash makes of a letter, as in MySQL's and COPY's files; or -1 */
+static int
+control_character(char letter)
+{
+	static const char letters[] = "nrtb0Z";
+	static const char controls[] = "\n\r\t\b\0\x1A";
+	const char *found = memchr(letters, letter, sizeof(letters) - 1);
+
+	return found != NULL ? controls[found - letters] : -1;
+}
+
+/* An escape that has no work to do is data, as in C:\data. */
+Field
+csv_unescape(char quote, char escape, char delimiter, CsvField field, char **scratch)
+{
+	const char *end = field.text + field.length;
+	char *value = *scratch;
+	char *next = value;
+
+	if (escape == '\\' && !field.quoted && field.length == 2 && memcmp(field.text, "\\N", 2) == 0)
+		return (Field){NULL, 0};
+	for (const char *text = field.text; text < end; text++)
+	{
+		char c = *text;
+
+		if (c == quote && field.quoted)
+			text++;
+		else if (c == escape && text + 1 < end)
+		{
+			int control = escape == '\\' ? control_character(text[1]) : -1;
+
+			if (control >= 0)
+			{
+				c = (char) control;
+				text++;
+			}
+			else if (memchr((char[]){quote, escape, delimiter, '\n', '\r', '"', '\''}, text[1], 7))
+				c = *++text;
+		}
+		*next++ = c;
+	}
+	*scratch = next;
+	return (Field){value, (int) (next - value), field.quoted};
+}
+
+static pg_noinline ErrorData *
+split_with_options(CsvFormat *csv, const char *text, Field *fields)
+{
+	const CsvDialect *dialect = &csv->shape.dialect;
+	char *scratch = csv->unquoted.data;
+
+	for (int i = 0; i < csv->field_count; i++)
+	{
+		if (i >= csv->scanned.nfields)
+			fields[i] = (Field){NULL, 0};
+		else if (csv->keeps_empty && csv_field(dialect, text, &csv->scanned, i).length == 0)
+			fields[i] = (Field){text, 0, csv_field(dialect, text, &csv->scanned, i).quoted};
+		else
+			fields[i] = csv_value(dialect, text, &csv->scanned, i, &scratch);
+	}
+	if (memchr(csv->unquoted.data, '\0', scratch - csv->unquoted.data) != NULL)
+		return fault_error(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+						   "record has the escape \\0, but text cannot hold a NUL byte", NULL,
+						   NULL);
+	return NULL;
+}
+
 static ErrorData *
 split_csv(Format *format, const Input *input, const Record *record, Field *fields)
 {
 	CsvFormat *csv = (CsvFormat *) format;
-	CsvDialect dialect = csv->shape.dialect;
+	const CsvDialect plain = {csv->shape.dialect.delimiter, csv->shape.dialect.quote};
 	CsvRecord scanned = csv->scanned;
 	const char *text = input->data + record->offset;
 	int count = csv->field_count;
@@ -199,28 +322,46 @@ split_csv(Format *format, const Input *input, const Record *record, Field *field
 						   "If files were joined, load them separately, with a wildcard.");
 	if (unlikely(csv->is_malformed))
 		return describe_malformed(csv);
-	if (scanned.has_doubled_quote)
+	if (scanned.has_escapes)
 		enlargeStringInfo(&csv->unquoted, (int) record->length + INPUT_PADDING);
+	if (unlikely(!csv->is_plain))
+		return split_with_options(csv, text, fields);
+
 	scratch = csv->unquoted.data;
 	for (int i = 0; i < count; i++)
-		fields[i] = csv_value(&dialect, text, &scanned, i, &scratch);
+		fields[i] = csv_value(&plain, text, &scanned, i, &scratch);
 	return NULL;
 }
 
+static void
+require_option(bool holds, const char *message)
+{
+	if (!holds)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg_internal("%s", message));
+}
+
+/* Returns NULL if the option is not given. */
+static const char *
+get_line_part(Jsonb *options, const char *key)
+{
+	char *text = json_get_text(options, key);
+
+	require_option(text == NULL || (text[0] != '\0' && strpbrk(text, "\r\n") == NULL),
+				   psprintf("%s must not be empty or hold a line end", key));
+	return text != NULL && strcmp(text, "\\t") == 0 ? "\t" : text;
+}
+
+/* Returns '\0' for an empty option. */
 static char
-get_character(Jsonb *options, const char *key, char fallback, bool may_be_empty)
+get_character(Jsonb *options, const char *key, char fallback)
 {
 	char *text = json_get_text(options, key);
 
 	if (text == NULL)
 		return fallback;
-	if (strcmp(text, "\\t") == 0)
-		return '\t';
-	if (strlen(text) > 1 || (text[0] == '\0' && !may_be_empty) || IS_HIGHBIT_SET(text[0]) ||
-		text[0] == '\n' || text[0] == '\r')
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must be a single ASCII character other than a line end", key));
+	require_option(strlen(text) <= 1 && !IS_HIGHBIT_SET(text[0]) && !isspace(text[0]),
+				   psprintf("%s must be a single ASCII character other than a space or a line end",
+							key));
 	return text[0];
 }
 
@@ -231,12 +372,25 @@ csv_create(Jsonb *options)
 	CsvDialect *dialect = &csv->options.dialect;
 
 	csv->base = (Format){begin_csv, frame_csv, split_csv};
+	csv->pads = json_get_bool(options, "pad_short_rows", false);
 	csv->options.has_header = json_get_bool(options, "header", true);
-	dialect->delimiter = get_character(options, "delimiter", '\0', false);
-	dialect->quote = get_character(options, "quote", '"', true);
-	if (dialect->quote != '\0' && dialect->quote == dialect->delimiter)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("delimiter and quote must be different"));
+	csv->options.comment = get_line_part(options, "comment");
+	csv->options.renames = header_parse_renames(options);
+	require_option(csv->options.has_header || csv->options.renames == NIL, "rename needs a header");
+
+	dialect->trims = json_get_bool(options, "trim_spaces", false);
+	dialect->quote = get_character(options, "quote", '"');
+	dialect->escape = get_character(options, "escape", '\0');
+	if (dialect->escape == dialect->quote)
+		dialect->escape = '\0';
+
+	csv->delimiter = get_line_part(options, "delimiter");
+	if (csv->delimiter == NULL)
+		return &csv->base;
+	set_delimiter(dialect, csv->delimiter);
+	require_option(dialect->quote == '\0' || strchr(csv->delimiter, dialect->quote) == NULL,
+				   "delimiter and quote must be different");
+	require_option(dialect->escape == '\0' || strchr(csv->delimiter, dialect->escape) == NULL,
+				   "delimiter and escape must be different");
 	return &csv->base;
 }

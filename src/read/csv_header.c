@@ -47,17 +47,34 @@ typedef struct Candidate
 	int *fields; /* for each wanted column */
 } Candidate;
 
-static void
-fill_sample(Input *input)
+/* Consumes the line at the input's position, if it is a comment. */
+bool
+csv_pass_comment(const CsvShape *shape, Input *input)
 {
 	uint32 consumed;
 
-	/* Blank lines need not fit in the sample, but the first row must. */
-	while (input_line_length(input, &consumed) == 0 && consumed > 0)
+	if (shape->comment == NULL || input_line_length(input, &consumed) < strlen(shape->comment) ||
+		memcmp(input->data + input->position, shape->comment, strlen(shape->comment)) != 0)
+		return false;
+	input->position += consumed;
+	input->line++;
+	return true;
+}
+
+static void
+fill_sample(const CsvShape *shape, Input *input)
+{
+	uint32 consumed;
+
+	/* Blank lines and comments need not fit in the sample, but the first row must. */
+	for (;; input_release(input))
 	{
+		if (csv_pass_comment(shape, input))
+			continue;
+		if (input_line_length(input, &consumed) > 0 || consumed == 0)
+			break;
 		input->position += consumed;
 		input->line++;
-		input_release(input);
 	}
 	while (!input->at_end && input->end - input->position < consumed + SAMPLE_BYTES)
 		input_fill(input);
@@ -67,7 +84,7 @@ static SampleRow *
 keep_row(const CsvDialect *dialect, const Input *input, const CsvRecord *record)
 {
 	SampleRow *row = palloc(sizeof(SampleRow));
-	char *scratch = record->has_doubled_quote ? palloc0(record->length + INPUT_PADDING) : NULL;
+	char *scratch = record->has_escapes ? palloc0(record->length + INPUT_PADDING) : NULL;
 
 	*row = (SampleRow){input->line,
 					   input->line + record->inner_lines + 1,
@@ -83,7 +100,7 @@ keep_row(const CsvDialect *dialect, const Input *input, const CsvRecord *record)
 
 /* Returns the well-formed rows that the buffer holds from its position on. */
 static List *
-sample_rows(const CsvDialect *dialect, const Input *input, int limit)
+sample_rows(const CsvShape *shape, const CsvDialect *dialect, const Input *input, int limit)
 {
 	CsvRecord record = {MAX_FIELDS, palloc(sizeof(uint32) * (MAX_FIELDS + CSV_SCAN_PADDING))};
 	Input view = *input;
@@ -94,9 +111,11 @@ sample_rows(const CsvDialect *dialect, const Input *input, int limit)
 	while (limit > 0 && view.position < view.end)
 	{
 		const char *text = view.data + view.position;
-		CsvScanResult result = csv_scan(dialect, text, view.end - view.position, input->at_end,
-										&record);
+		CsvScanResult result;
 
+		if (csv_pass_comment(shape, &view))
+			continue;
+		result = csv_scan(dialect, text, view.end - view.position, input->at_end, &record);
 		if (result == CSV_INCOMPLETE)
 			break;
 		if (result != CSV_RECORD)
@@ -125,13 +144,13 @@ field_text(const Input *input, Field field)
 }
 
 static List *
-row_texts(const Input *input, const SampleRow *row, int count)
+row_names(const CsvShape *shape, const Input *input, const SampleRow *row, int count)
 {
 	List *texts = NIL;
 
 	for (int i = 0; i < count; i++)
 		texts = lappend(texts, field_text(input, row->fields[i]));
-	return texts;
+	return header_rename(texts, shape->renames);
 }
 
 /* Once the header has been seen, this turns most rows down at their first field. */
@@ -156,12 +175,21 @@ delimiters_to_try(const CsvShape *shape, const Input *input)
 		delimiters[count++] = shape->dialect.delimiter;
 	for (const char *usual = USUAL_DELIMITERS; shape->dialect.delimiter == '\0' && *usual; usual++)
 	{
-		if (*usual != shape->dialect.quote &&
+		if (*usual != shape->dialect.quote && *usual != shape->dialect.escape &&
 			(count == 0 ||
 			 memchr(input->data + input->position, *usual, input->end - input->position)))
 			delimiters[count++] = *usual;
 	}
 	return delimiters;
+}
+
+static CsvDialect
+dialect_with(const CsvShape *shape, char delimiter)
+{
+	CsvDialect dialect = shape->dialect;
+
+	dialect.delimiter = delimiter;
+	return dialect;
 }
 
 static bool
@@ -195,14 +223,19 @@ choose_by_field_count(const CsvShape *shape, const Input *input, int field_count
 
 	for (char *delimiter = delimiters_to_try(shape, input); *delimiter; delimiter++)
 	{
-		CsvDialect dialect = {*delimiter, shape->dialect.quote};
-		List *rows = sample_rows(&dialect, input, field_count > 0 ? SAMPLE_ROWS : 1);
+		CsvDialect dialect = dialect_with(shape, *delimiter);
+		List *rows = sample_rows(shape, &dialect, input, SAMPLE_ROWS);
 		SampleRow *first = rows != NIL ? linitial(rows) : NULL;
-		int fitting = count_fitting(rows, field_count, false) +
-					  count_fitting(rows, field_count, true);
+		int right = field_count;
+		int fitting;
+
+		/* With no columns to count, the first row's number is right for the others. */
+		if (right == 0 && first != NULL && first->field_count > 1)
+			right = first->field_count;
+		fitting = count_fitting(rows, right, false) + count_fitting(rows, right, true);
 
 		if (best.dialect.delimiter == '\0' || fitting > best.score ||
-			(best.score == 0 && first != NULL &&
+			(fitting == best.score && (fitting == 0 || field_count == 0) && first != NULL &&
 			 (best.row == NULL || first->field_count > best.row->field_count)))
 			best = (Candidate){dialect, first, fitting};
 	}
@@ -233,16 +266,18 @@ choose_by_names(const CsvShape *shape, const Input *input, List *columns)
 
 	for (char *delimiter = delimiters_to_try(shape, input); *delimiter; delimiter++)
 	{
-		CsvDialect dialect = {*delimiter, shape->dialect.quote};
+		CsvDialect dialect = dialect_with(shape, *delimiter);
 
-		foreach(cell, sample_rows(&dialect, input, SAMPLE_ROWS))
+		foreach(cell, sample_rows(shape, &dialect, input, SAMPLE_ROWS))
 		{
 			Candidate next = {dialect, lfirst(cell)};
 
-			if (!may_reach_score(matcher, input, next.row, Max(best.score, 1)))
+			if (shape->renames == NIL &&
+				!may_reach_score(matcher, input, next.row, Max(best.score, 1)))
 				continue;
 			next.fields = palloc(size);
-			next.score = header_match(matcher, row_texts(input, next.row, next.row->field_count),
+			next.score = header_match(matcher,
+									  row_names(shape, input, next.row, next.row->field_count),
 									  next.fields);
 			if (next.score == 0 || next.score < best.score)
 				continue;
@@ -266,13 +301,13 @@ choose_by_names(const CsvShape *shape, const Input *input, List *columns)
 
 /* A row above the header that is no title would be lost without a word. */
 static void
-refuse_values_above(const Candidate *header, const Input *input, const Layout *layout,
-					DateFieldOrder date_order)
+refuse_values_above(const CsvShape *shape, const Candidate *header, const Input *input,
+					const Layout *layout, const ValueOptions *options)
 {
 	Decoder *decoder = NULL;
 	ListCell *cell;
 
-	foreach(cell, sample_rows(&header->dialect, input, SAMPLE_ROWS))
+	foreach(cell, sample_rows(shape, &header->dialect, input, SAMPLE_ROWS))
 	{
 		SampleRow *row = lfirst(cell);
 		int filled = 0;
@@ -286,7 +321,7 @@ refuse_values_above(const Candidate *header, const Input *input, const Layout *l
 			decoder_check_encoding(input, input->data + row->offset, (int) row->length) != NULL)
 			continue;
 		if (decoder == NULL)
-			decoder = decoder_create(layout, date_order);
+			decoder = decoder_create(layout, options);
 		if (decoder_accepts(decoder, input, row->fields))
 			ereport(ERROR,
 					errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
@@ -298,7 +333,7 @@ refuse_values_above(const Candidate *header, const Input *input, const Layout *l
 
 /* Does a space follow each delimiter?  Then the row is read again with that in mind. */
 static void
-detect_spacing(Candidate *header, const Input *input)
+detect_spacing(const CsvShape *shape, Candidate *header, const Input *input)
 {
 	SampleRow *row = header->row;
 	int count = row->field_count - ends_with_delimiter(row);
@@ -313,7 +348,7 @@ detect_spacing(Candidate *header, const Input *input)
 	view.position = row->offset;
 	view.line = row->line;
 	header->dialect.spaced = count > 1;
-	again = sample_rows(&header->dialect, &view, 1);
+	again = sample_rows(shape, &header->dialect, &view, 1);
 	if (again != NIL)
 		header->row = linitial(again);
 	else
@@ -380,7 +415,7 @@ read_header(CsvShape *shape, Input *input, const WantedColumns *wanted)
 
 	if (header.row == NULL)
 		report_no_header(input, wanted);
-	detect_spacing(&header, input);
+	detect_spacing(shape, &header, input);
 	shape->dialect = header.dialect;
 	require_valid_bytes(input, header.row->offset, header.row->length);
 
@@ -389,13 +424,13 @@ read_header(CsvShape *shape, Input *input, const WantedColumns *wanted)
 								(int) header.row->length};
 	input->position = header.row->next_offset;
 	input->line = header.row->next_line;
-	rows = sample_rows(&shape->dialect, input, SAMPLE_ROWS);
-	layout = header_layout_by_name(wanted, row_texts(input, header.row,
+	rows = sample_rows(shape, &shape->dialect, input, SAMPLE_ROWS);
+	layout = header_layout_by_name(wanted, row_names(shape, input, header.row,
 													 count_header_fields(header.row, rows,
 																		 wanted->columns)));
 	layout->title_lines = (int) (header.row->line - top.line);
 	if (layout->title_lines > 0)
-		refuse_values_above(&header, &top, layout, wanted->date_order);
+		refuse_values_above(shape, &header, &top, layout, wanted->values);
 	return layout;
 }
 
@@ -413,7 +448,7 @@ csv_header_read(CsvShape *shape, Input *input, const WantedColumns *wanted)
 	Layout *layout;
 	List *rows;
 
-	fill_sample(input);
+	fill_sample(shape, input);
 	if (is_blank_file(input))
 		return NULL;
 	if (shape->has_header)
@@ -428,10 +463,11 @@ csv_header_read(CsvShape *shape, Input *input, const WantedColumns *wanted)
 	}
 
 	/* It is the file's habit or not: in a single row it means a field too many. */
-	rows = sample_rows(&shape->dialect, input, SAMPLE_ROWS);
+	rows = sample_rows(shape, &shape->dialect, input, SAMPLE_ROWS);
 	shape->trailing_delimiter = count_fitting(rows, layout->field_count, true) >
 								count_fitting(rows, layout->field_count, false);
 	layout->hash = hash_more(layout->hash, (char[]){shape->dialect.delimiter, shape->dialect.quote},
 							 2);
+	layout->hash = hash_more(layout->hash, shape->dialect.tail, shape->dialect.tail_length);
 	return layout;
 }

@@ -12,6 +12,8 @@ typedef struct CsvShape
 {
 	CsvDialect dialect; /* on entry, a delimiter of '\0' is to be found */
 	bool has_header;
+	const char *comment;	 /* or NULL */
+	List *renames;			 /* as header_rename() takes them */
 	Field header;			 /* its text, if it has several fields */
 	bool trailing_delimiter; /* each row ends with one */
 } CsvShape;
@@ -24,25 +26,29 @@ csv_is_blank(const CsvDialect *dialect, const char *text, uint32 length)
 {
 	for (uint32 i = 0; i < length; i++)
 	{
-		if (text[i] != dialect->delimiter && text[i] != ' ' && text[i] != '\t' && text[i] != '\x1A')
+		if (csv_at_delimiter(dialect, text + i, length - i))
+			i += dialect->tail_length;
+		else if (!csv_is_space(text[i]) && text[i] != '\x1A')
 			return false;
 	}
 	return true;
 }
 
-/* Returns the field's value; one with doubled quotes is written to *scratch. */
-static inline Field
+extern bool csv_pass_comment(const CsvShape *shape, Input *input);
+extern Field csv_unescape(char quote, char escape, char delimiter, CsvField field, char **scratch);
+
+/* Returns the field's value; one with escapes or doubled quotes is written to *scratch. */
+static pg_attribute_always_inline Field
 csv_value(const CsvDialect *dialect, const char *text, const CsvRecord *record, int index,
 		  char **scratch)
 {
 	CsvField field = csv_field(dialect, text, record, index);
-	char *value = *scratch;
 
-	if (!field.quoted || !record->has_doubled_quote)
-		return (Field){field.length > 0 || field.quoted ? field.text : NULL, field.length};
-	for (int i = 0; i < field.length; i += 1 + (field.text[i] == dialect->quote))
-		*(*scratch)++ = field.text[i];
-	return (Field){value, (int) (*scratch - value)};
+	if (unlikely(record->has_escapes) && field.length > 0 &&
+		(field.quoted || dialect->escape != '\0'))
+		return csv_unescape(dialect->quote, dialect->escape, dialect->delimiter, field, scratch);
+	return (Field){field.length > 0 || field.quoted ? field.text : NULL, field.length,
+				   field.quoted};
 }
 
 #endif

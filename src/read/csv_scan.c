@@ -6,7 +6,7 @@
  * turns each block of 64 bytes into masks with a bit per byte, and takes a byte
  * to be quoted if an odd number of quotes precede it.  That holds only while
  * every quote opens a field, closes one or is doubled; a record with any other
- * quote is scanned again by csv_scan_scalar().
+ * quote, or with an escape, is scanned again by csv_scan_scalar().
  *
  * Neither keeps state between records, so the caller may resume at any line.
  */
@@ -39,7 +39,7 @@ is_line_end(char c)
 	return c == '\n' || c == '\r';
 }
 
-/* Whether a byte within quotes ends a line that was not yet counted. */
+/* Whether a quoted or escaped byte ends a line that was not yet counted. */
 static inline bool
 is_new_line_end(const char *byte)
 {
@@ -70,22 +70,63 @@ end_record(const char *data, uint32 size, bool at_end, uint32 end, CsvRecord *re
 	return CSV_RECORD;
 }
 
+static inline bool
+is_escape(const CsvDialect *dialect, const char *data, uint32 size, uint32 position)
+{
+	return data[position] == dialect->escape && dialect->escape != '\0' && position + 1 < size;
+}
+
+/* From an escape, finds the last byte that it applies to. */
+static uint32
+pass_escape(const char *data, uint32 size, uint32 position, CsvRecord *record)
+{
+	record->has_escapes = true;
+	record->inner_lines += is_line_end(data[++position]);
+	return position + (data[position] == '\r' && position + 1 < size && data[position + 1] == '\n');
+}
+
 /* From just after an opening quote, finds the closing one, or returns size. */
 static uint32
-find_closing_quote(char quote, const char *data, uint32 size, uint32 position, CsvRecord *record)
+find_closing_quote(const CsvDialect *dialect, const char *data, uint32 size, uint32 position,
+				   CsvRecord *record)
 {
 	for (; position < size; position++)
 	{
-		if (data[position] != quote)
+		if (is_escape(dialect, data, size, position))
+			position = pass_escape(data, size, position, record);
+		else if (data[position] != dialect->quote)
 			record->inner_lines += is_new_line_end(data + position);
-		else if (position + 1 < size && data[position + 1] == quote)
+		else if (position + 1 < size && data[position + 1] == dialect->quote)
 		{
-			record->has_doubled_quote = true;
+			record->has_escapes = true;
 			position++;
 		}
 		else
 			break;
 	}
+	return position;
+}
+
+static uint32
+find_unquoted_end(const CsvDialect *dialect, const char *data, uint32 size, uint32 position,
+				  CsvRecord *record)
+{
+	for (; position < size && !is_line_end(data[position]) &&
+		   !csv_at_delimiter(dialect, data + position, size - position);
+		 position++)
+	{
+		if (is_escape(dialect, data, size, position))
+			position = pass_escape(data, size, position, record);
+	}
+	return position;
+}
+
+static uint32
+pass_spaces(const CsvDialect *dialect, const char *data, uint32 size, uint32 position)
+{
+	while (dialect->trims && position < size && csv_is_space(data[position]) &&
+		   !csv_at_delimiter(dialect, data + position, size - position))
+		position++;
 	return position;
 }
 
@@ -104,38 +145,37 @@ CsvScanResult
 csv_scan_scalar(const CsvDialect *dialect, const char *data, uint32 size, bool at_end,
 				CsvRecord *record)
 {
-	char delimiter = dialect->delimiter;
 	char quote = dialect->quote;
 	uint32 position = 0;
 
 	record->inner_lines = 0;
-	record->has_doubled_quote = false;
+	record->has_escapes = false;
 	for (record->nfields = 1; record->nfields <= record->max_fields; record->nfields++)
 	{
 		if (dialect->spaced && position > 0 && position < size && data[position] == ' ')
 			position++;
+		position = pass_spaces(dialect, data, size, position);
 
 		if (quote != '\0' && position < size && data[position] == quote)
 		{
-			position = find_closing_quote(quote, data, size, position + 1, record);
+			position = find_closing_quote(dialect, data, size, position + 1, record);
 			if (position == size)
 				return at_end ? CSV_UNCLOSED_QUOTE : CSV_INCOMPLETE_QUOTE;
-			position++;
+			position = pass_spaces(dialect, data, size, position + 1);
 		}
 		else
-		{
-			while (position < size && data[position] != delimiter && !is_line_end(data[position]))
-				position++;
-		}
+			position = find_unquoted_end(dialect, data, size, position, record);
 
 		if (position == size || is_line_end(data[position]))
 		{
 			record->is_ascii = all_ascii(data, position);
 			return end_record(data, size, at_end, position, record);
 		}
-		if (data[position] != delimiter)
-			return CSV_TEXT_AFTER_QUOTE;
-		record->field_ends[record->nfields - 1] = position++;
+		if (!csv_at_delimiter(dialect, data + position, size - position))
+			return size - position <= dialect->tail_length && !at_end ? CSV_INCOMPLETE :
+																		CSV_TEXT_AFTER_QUOTE;
+		record->field_ends[record->nfields - 1] = position;
+		position += 1 + dialect->tail_length;
 	}
 	return CSV_TOO_MANY_FIELDS;
 }
@@ -254,7 +294,7 @@ apply_quotes(Block *block, const char *bytes, uint64 end_of_input, bool starts_f
 	if (unlikely((opening & ~(field_starts | after_closing)) |
 				 (after_closing & ~(opening | block->delimiters))))
 		return false;
-	record->has_doubled_quote |= (opening & after_closing) != 0;
+	record->has_escapes |= (opening & after_closing) != 0;
 
 	for (uint64 ends = block->line_ends & ours; ends != 0; ends &= ends - 1)
 		record->inner_lines += is_new_line_end(bytes + pg_rightmost_one_pos64(ends));
@@ -278,8 +318,10 @@ store_positions(uint32 *positions, uint32 base, uint64 bits)
 	return positions;
 }
 
-CsvScanResult
-csv_scan(const CsvDialect *dialect, const char *data, uint32 size, bool at_end, CsvRecord *record)
+/* Knows nothing of escapes, or of a delimiter's tail. */
+static CsvScanResult
+scan_blocks(const CsvDialect *dialect, const char *data, uint32 size, bool at_end,
+			CsvRecord *record)
 {
 	char delimiter = dialect->delimiter;
 	char quote = dialect->quote;
@@ -289,11 +331,8 @@ csv_scan(const CsvDialect *dialect, const char *data, uint32 size, bool at_end, 
 
 	Assert(delimiter != quote && !is_line_end(delimiter) && !is_line_end(quote));
 
-	if (unlikely(dialect->spaced))
-		return csv_scan_scalar(dialect, data, size, at_end, record);
-
 	record->inner_lines = 0;
-	record->has_doubled_quote = false;
+	record->has_escapes = false;
 	for (uint32 base = 0;; base += BLOCK_SIZE)
 	{
 		Block block = classify_block(data + base, delimiter, quote);
@@ -323,4 +362,23 @@ csv_scan(const CsvDialect *dialect, const char *data, uint32 size, bool at_end, 
 			return end_record(data, size, at_end, base + pg_rightmost_one_pos64(ends), record);
 		}
 	}
+}
+
+static pg_noinline CsvScanResult
+scan_unusual(const CsvDialect *dialect, const char *data, uint32 size, bool at_end,
+			 CsvRecord *record)
+{
+	if (dialect->tail_length == 0 &&
+		scan_blocks(dialect, data, size, at_end, record) == CSV_RECORD &&
+		memchr(data, dialect->escape, record->length) == NULL)
+		return CSV_RECORD;
+	return csv_scan_scalar(dialect, data, size, at_end, record);
+}
+
+CsvScanResult
+csv_scan(const CsvDialect *dialect, const char *data, uint32 size, bool at_end, CsvRecord *record)
+{
+	if (unlikely(dialect->escape | dialect->tail_length))
+		return scan_unusual(dialect, data, size, at_end, record);
+	return scan_blocks(dialect, data, size, at_end, record);
 }

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -19,6 +18,7 @@
 #include "exec/columns.h"
 #include "exec/subxact.h"
 #include "read/decoder.h"
+#include "read/inference.h"
 #include "value/json.h"
 
 /* A longer record that cannot be converted gets no item */
@@ -28,14 +28,19 @@ typedef struct DecodedColumn
 {
 	Converter *converter;
 	int field;
-	bool empty_is_null;
+	bool is_plain; /* its field, if not null, can go straight to the converter */
+	bool blank_is_null;
+	bool empty_is_null; /* unless it is quoted */
+	const ColumnOptions *options;
+	Spelling spelling;
+	Converter *point_converter; /* for a field that is_number */
 } DecodedColumn;
 
 struct Decoder
 {
 	TupleDesc desc;
 	DecodedColumn *columns;
-	DateFieldOrder date_order;
+	const ValueOptions *options;
 	int current; /* the column that an error belongs to */
 	uint64 invalidations;
 	MemoryContext converter_context;
@@ -80,18 +85,25 @@ create_converters(Decoder *decoder)
 	MemoryContextReset(decoder->converter_context);
 	for (int i = 0; i < decoder->desc->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(decoder->desc, i);
+		Form_pg_attribute attribute = TupleDescAttr(decoder->desc, i);
+		DecodedColumn *column = &decoder->columns[i];
+		Spelling spelling = column->spelling;
 
-		decoder->columns[i].converter = converter_create(column->atttypid, column->atttypmod,
-														 decoder->date_order);
-		decoder->columns[i].empty_is_null = has_no_empty_value(column->atttypid);
+		column->converter = converter_create(attribute->atttypid, attribute->atttypmod, &spelling);
+		column->point_converter = column->converter;
+		column->blank_is_null = !spelling.is_strict && has_no_empty_value(attribute->atttypid);
+		if (spelling.decimal_mark != DECIMAL_MARK_COMMA)
+			continue;
+		spelling.decimal_mark = DECIMAL_MARK_POINT;
+		column->point_converter = converter_create(attribute->atttypid, attribute->atttypmod,
+												   &spelling);
 	}
 	decoder->invalidations = seen;
 	MemoryContextSwitchTo(caller);
 }
 
 Decoder *
-decoder_create(const Layout *layout, DateFieldOrder date_order)
+decoder_create(const Layout *layout, const ValueOptions *options)
 {
 	static bool registered = false;
 	Decoder *decoder = palloc0(sizeof(Decoder));
@@ -101,14 +113,40 @@ decoder_create(const Layout *layout, DateFieldOrder date_order)
 	registered = true;
 
 	decoder->desc = columns_to_desc(layout->columns);
-	decoder->columns = palloc(sizeof(DecodedColumn) * decoder->desc->natts);
-	decoder->date_order = date_order;
+	decoder->columns = palloc0(sizeof(DecodedColumn) * decoder->desc->natts);
+	decoder->options = options;
 	decoder->converter_context = AllocSetContextCreate(CurrentMemoryContext, "batch converters",
 													   ALLOCSET_SMALL_SIZES);
 	decoder->scratch = AllocSetContextCreate(CurrentMemoryContext, "batch conversion",
 											 ALLOCSET_DEFAULT_SIZES);
 	(void) decoder_adopt(decoder, layout);
 	return decoder;
+}
+
+static void
+adopt_column(Decoder *decoder, const Layout *layout, int index)
+{
+	DecodedColumn *column = &decoder->columns[index];
+	const char *name = NameStr(TupleDescAttr(decoder->desc, index)->attname);
+	static const ColumnOptions of_origin = {0};
+	const ColumnOptions *options = layout->fields[index] >= 0 ?
+									   value_options_of(decoder->options, name) :
+									   &of_origin;
+	Spelling spelling = options->spelling;
+
+	spelling.is_strict = layout->is_strict;
+	inference_apply(layout->inferred, name, &spelling);
+	if (spelling.date_order != column->spelling.date_order ||
+		spelling.has_mixed_dates != column->spelling.has_mixed_dates ||
+		spelling.decimal_mark != column->spelling.decimal_mark)
+		decoder->invalidations = 0;
+
+	column->field = layout->fields[index];
+	column->options = options;
+	column->spelling = spelling;
+	column->empty_is_null = layout->has_empty_nulls && !options->has_nulls;
+	column->is_plain = column->field >= 0 && !column->empty_is_null && options->nulls == NIL &&
+					   spelling.decimal_mark != DECIMAL_MARK_COMMA;
 }
 
 /*
@@ -127,9 +165,9 @@ decoder_adopt(Decoder *decoder, const Layout *layout)
 			return false;
 	}
 	for (int i = 0; i < decoder->desc->natts; i++)
-		decoder->columns[i].field = layout->fields[i];
+		adopt_column(decoder, layout, i);
 
-	/* A domain may have been given its first constraint. */
+	/* A domain may have been given its first constraint, or this file be spelled otherwise. */
 	if (decoder->invalidations != invalidations)
 		create_converters(decoder);
 	return true;
@@ -159,13 +197,6 @@ decoder_check_encoding(const Input *input, const char *text, int length)
 			"Set the reader's option \"encoding\" to the file's, such as 'WIN1252'.");
 }
 
-static bool
-needs_transcoding(const Input *input, const Record *record)
-{
-	return !record->is_ascii && input->encoding != GetDatabaseEncoding() &&
-		   GetDatabaseEncoding() != PG_SQL_ASCII;
-}
-
 static Field
 padded_field(const char *text, size_t length)
 {
@@ -177,7 +208,12 @@ transcode(const Input *input, Field field)
 {
 	const char *text = pg_any_to_server(field.text, field.length, input->encoding);
 
-	return text == field.text ? field : padded_field(text, strlen(text));
+	if (text != field.text)
+	{
+		field.length = (int) strlen(text);
+		field.text = padded_field(text, field.length).text;
+	}
+	return field;
 }
 
 static Field
@@ -186,6 +222,42 @@ origin_field(int field, const Input *input, const Record *record)
 	const char *text = field == FIELD_FILE ? input->path : psprintf(INT64_FORMAT, record->line);
 
 	return padded_field(text, strlen(text));
+}
+
+/* Quotes make a text of a null marker, but only for a type that such a text could be of. */
+static bool
+means_null(const DecodedColumn *column, Field field)
+{
+	if (field.text == NULL)
+		return true;
+	if (!column->blank_is_null)
+		return !field.is_quoted &&
+			   ((field.length == 0 && column->empty_is_null) ||
+				value_options_means_null(column->options, field.text, field.length));
+
+	for (; field.length > 0 && field.text[0] == ' '; field.length--)
+		field.text++;
+	while (field.length > 0 && field.text[field.length - 1] == ' ')
+		field.length--;
+	return field.length == 0 || value_options_means_null(column->options, field.text, field.length);
+}
+
+static Converter *
+converter_for(const DecodedColumn *column, Field field)
+{
+	return field.is_number ? column->point_converter : column->converter;
+}
+
+/* Returns false if the field needs more than a direct conversion. */
+static pg_noinline bool
+convert_with_options(const DecodedColumn *column, Field field, Arena *arena, Datum *value,
+					 bool *isnull)
+{
+	*value = 0;
+	*isnull = means_null(column, field);
+	return *isnull ? !column->converter->checks_null :
+					 convert_directly(converter_for(column, field), field.text, field.length, arena,
+									  value);
 }
 
 /* For all that a direct conversion of the field itself does not cover */
@@ -200,15 +272,12 @@ convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input
 	decoder->current = (int) (column - decoder->columns);
 	if (column->field < 0)
 		field = origin_field(column->field, input, record);
-	else if (field.length == 0 && column->empty_is_null)
-		field.text = NULL;
-	else if (field.text != NULL && needs_transcoding(input, record))
+	else if (field.text != NULL && decoder_needs_transcoding(input, record))
 		field = transcode(input, field);
 
-	*isnull = field.text == NULL;
-	if (*isnull ? column->converter->checks_null :
-				  !convert_directly(column->converter, field.text, field.length, arena, &value))
-		value = convert_by_input(column->converter, field.text, field.length, arena);
+	if (!convert_with_options(column, field, arena, &value, isnull))
+		value = convert_by_input(converter_for(column, field), *isnull ? NULL : field.text,
+								 field.length, arena);
 	MemoryContextSwitchTo(caller);
 	return value;
 }
@@ -224,7 +293,7 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 {
 	Datum *values = items_values(items, items->count);
 	bool *nulls = items_nulls(items, items->count);
-	bool direct = !needs_transcoding(input, record);
+	bool direct = !decoder_needs_transcoding(input, record);
 	int count = decoder->desc->natts;
 
 	for (int i = 0; i < count; i++)
@@ -232,7 +301,7 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 		const DecodedColumn *column = &decoder->columns[i];
 		Field field = {0};
 
-		if (likely(column->field >= 0))
+		if (likely(column->is_plain))
 		{
 			field = fields[column->field];
 			nulls[i] = field.text == NULL;
@@ -240,6 +309,12 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 			if (nulls[i] ? !column->converter->checks_null :
 						   direct && convert_directly(column->converter, field.text, field.length,
 													  &items->arena, &values[i]))
+				continue;
+		}
+		else if (column->field >= 0)
+		{
+			field = fields[column->field];
+			if (direct && convert_with_options(column, field, &items->arena, &values[i], &nulls[i]))
 				continue;
 		}
 		if (!may_raise)
@@ -258,7 +333,7 @@ decoder_fault(const Decoder *decoder, const Input *input, const Record *record, 
 	JsonbParseState *item = json_begin();
 
 	fault->column = NameStr(TupleDescAttr(decoder->desc, decoder->current)->attname);
-	if (needs_transcoding(input, record) || record->length > MAX_KEPT_RECORD)
+	if (decoder_needs_transcoding(input, record) || record->length > MAX_KEPT_RECORD)
 		return fault;
 
 	for (int i = 0; i < decoder->desc->natts; i++)

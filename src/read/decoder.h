@@ -5,12 +5,14 @@
 #ifndef BATCH_DECODER_H
 #define BATCH_DECODER_H
 
+#include "mb/pg_wchar.h"
+
 #include "exec/chunk.h"
 #include "read/format.h"
 
 typedef struct Decoder Decoder;
 
-extern Decoder *decoder_create(const Layout *layout, DateFieldOrder date_order);
+extern Decoder *decoder_create(const Layout *layout, const ValueOptions *options);
 extern bool decoder_adopt(Decoder *decoder, const Layout *layout);
 extern TupleDesc decoder_desc(const Decoder *decoder);
 
@@ -20,5 +22,12 @@ extern bool decoder_run(Decoder *decoder, const Input *input, const Record *reco
 extern Fault *decoder_fault(const Decoder *decoder, const Input *input, const Record *record,
 							const Field *fields, ErrorData *error);
 extern bool decoder_accepts(Decoder *decoder, const Input *input, const Field *fields);
+
+static inline bool
+decoder_needs_transcoding(const Input *input, const Record *record)
+{
+	return !record->is_ascii && input->encoding != GetDatabaseEncoding() &&
+		   GetDatabaseEncoding() != PG_SQL_ASCII;
+}
 
 #endif

@@ -14,6 +14,7 @@
 
 #include "read/file_cursor.h"
 #include "read/hash.h"
+#include "read/inference.h"
 
 /* Counts the records that a comparison reads, to know where it leaves the input. */
 typedef struct Comparison
@@ -163,7 +164,14 @@ begin_file(FileCursor *cursor)
 	cursor->layout = setup->format->begin(setup->format, input, &setup->wanted);
 	error_context_stack = context.previous;
 	if (cursor->layout != NULL)
+	{
 		cursor->fields = palloc(sizeof(Field) * cursor->layout->field_count);
+		value_options_check(setup->wanted.values, setup->wanted.columns != NIL ?
+													  setup->wanted.columns :
+													  cursor->layout->columns);
+		cursor->layout->inferred = inference_run(setup->format, input, cursor->layout,
+												 setup->wanted.values);
+	}
 	cursor->committed.mark = input_mark(input, input->position, input->line);
 }
 
@@ -182,6 +190,8 @@ report_start(const FileCursor *cursor, bool is_adopted)
 				errmsg_plural("passing over %d line above the header of file \"%s\"",
 							  "passing over %d lines above the header of file \"%s\"",
 							  cursor->layout->title_lines, cursor->layout->title_lines, path));
+	if (cursor->layout != NULL)
+		inference_report(cursor->layout->inferred, cursor->setup->wanted.values, path);
 	if (is_adopted && records > 0)
 		ereport(NOTICE,
 				errmsg_plural("continuing file \"%s\", of which %lld record was read before",
@@ -235,6 +245,9 @@ file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
 	begin_file(cursor);
 	if (record.id != 0)
 		compare_with_record(cursor, &record);
+	if (cursor->layout != NULL && current->written > 0)
+		cursor->layout->inferred = inference_continue(current->inferred, cursor->layout->inferred);
+	current->inferred = cursor->layout != NULL ? cursor->layout->inferred : NULL;
 	current->signature = signature;
 	current->options_hash = setup->options_hash;
 	current->layout_hash = cursor->layout != NULL ? cursor->layout->hash : 0;

@@ -54,7 +54,8 @@ typedef struct FileReader
 } FileReader;
 
 const char *const file_reader_options[] = {"path",		   "columns",	 "encoding",
-										   "date_order",   "skip_lines", "skip_last_lines",
+										   "nulls",		   "formats",	 "date_order",
+										   "decimal_mark", "skip_lines", "skip_last_lines",
 										   "if_missing",   "only_new",	 "program",
 										   "large_object", "member",	 "min_age",
 										   "move_to",	   NULL};
@@ -66,13 +67,13 @@ expected_columns(Reader *base, List *target_columns)
 	List *columns = NIL;
 	ListCell *cell;
 
-	if (reader->columns != NULL)
-		return columns_parse_items(reader->columns);
-	foreach(cell, target_columns)
+	foreach(cell, reader->columns != NULL ? columns_parse_items(reader->columns) : target_columns)
 	{
-		if (!((Column *) lfirst(cell))->is_generated)
+		if (reader->columns != NULL || !((Column *) lfirst(cell))->is_generated)
 			columns = lappend(columns, lfirst(cell));
 	}
+	if (columns != NIL)
+		value_options_check(reader->setup.wanted.values, columns);
 	return columns;
 }
 
@@ -237,7 +238,7 @@ choose_decoder(FileReader *reader)
 	if (cell == NULL)
 	{
 		reader->decoders = lappend(reader->decoders,
-								   decoder_create(layout, reader->setup.wanted.date_order));
+								   decoder_create(layout, reader->setup.wanted.values));
 		cell = list_tail(reader->decoders);
 	}
 	reader->decoder = lfirst(cell);
@@ -335,7 +336,6 @@ hash_reading_options(Jsonb *options)
 Reader *
 file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 {
-	static const char *const date_orders[] = {"DMY", "MDY", "YMD", NULL};
 	static const char *const if_missing[] = {"error", "skip", NULL};
 	FileReader *reader = palloc0(sizeof(FileReader));
 	FileSetup *setup = &reader->setup;
@@ -359,9 +359,7 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 	setup->skip_lines = (int) json_get_number(options, "skip_lines", 0, 0, PG_INT32_MAX);
 	setup->options_hash = hash_reading_options(options);
 	setup->only_new = json_get_bool(options, "only_new", false);
-	setup->wanted.date_order = DATE_ORDER_DMY +
-							   json_get_choice(options, "date_order", date_orders,
-											   DATE_ORDER_UNSTATED - DATE_ORDER_DMY);
+	setup->wanted.values = value_options_parse(options);
 	return &reader->base;
 }
 
@@ -374,7 +372,7 @@ file_reader_own_columns(const char *path, Format *format)
 
 	input_open(input, path_template_expand(path, bindings_declare(NULL)));
 	input_start(input, 0);
-	layout = format->begin(format, input, &(WantedColumns){0});
+	layout = format->begin(format, input, &(WantedColumns){.values = value_options_parse(NULL)});
 	input_close(input);
 	return layout != NULL ? layout->columns : NIL;
 }

@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "read/input.h"
-#include "value/convert.h"
+#include "read/value_options.h"
 
 typedef struct Field
 {
@@ -31,7 +31,7 @@ typedef struct WantedColumns
 {
 	List *columns;	 /* NIL to take the file's own, as text */
 	bool are_listed; /* by the user, rather than taken from the target */
-	DateFieldOrder date_order;
+	const ValueOptions *values;
 } WantedColumns;
 
 /* In place of a field's index */
@@ -48,10 +48,11 @@ typedef struct Layout
 	uint64 hash;		  /* of all that gives the records their meaning */
 	int title_lines;	  /* that were passed over unasked */
 	const char *ignored;  /* fields that the user should hear about, or NULL */
-	bool nulls_are_empty; /* fields, and so are text if the option "nulls" lacks '' */
+	bool has_empty_nulls; /* an empty field is null, unless the option "nulls" replaces that */
 	bool is_strict;		  /* only options stand between a field and its input function */
 	bool is_recoded;	  /* fields are in the server's encoding, whatever the file's is */
 	bool is_binary;		  /* fields are not text, but for the types' receive functions */
+	Jsonb *inferred;	  /* of the values; not for the format to set */
 } Layout;
 
 typedef enum FrameResult

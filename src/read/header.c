@@ -17,12 +17,19 @@
 #include "exec/columns.h"
 #include "read/hash.h"
 #include "read/header.h"
+#include "value/json.h"
 
 typedef struct NameEntry
 {
 	char name[NAMEDATALEN];
 	int index;
 } NameEntry;
+
+typedef struct Rename
+{
+	const char *from;
+	char *to;
+} Rename;
 
 struct HeaderMatcher
 {
@@ -123,6 +130,79 @@ header_names(List *header)
 	}
 	hash_destroy(used);
 	return names;
+}
+
+/* Returns the option "rename", for header_rename(). */
+List *
+header_parse_renames(Jsonb *options)
+{
+	Jsonb *object = json_get(options, "rename") ? json_require_object(options, "rename") : NULL;
+	List *renames = NIL;
+	ListCell *cell;
+
+	foreach(cell, object != NULL ? json_keys(object) : NIL)
+	{
+		Rename *rename = palloc(sizeof(Rename));
+		JsonbValue *to = json_get(object, lfirst(cell));
+
+		if (to == NULL || to->type != jbvString || to->val.string.len == 0)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("rename must map \"%s\" to a column's name", (char *) lfirst(cell)));
+		*rename = (Rename){lfirst(cell), json_get_text(object, lfirst(cell))};
+		renames = lappend(renames, rename);
+	}
+	return renames;
+}
+
+static int
+find_text(List *texts, const char *text)
+{
+	ListCell *cell;
+
+	foreach(cell, texts)
+	{
+		if (strcmp(lfirst(cell), text) == 0)
+			return foreach_current_index(cell);
+	}
+	return -1;
+}
+
+/*
+ * A field is known by its text, however loosely, or as column_N.  One that has
+ * the name that another is given loses it.
+ */
+List *
+header_rename(List *header, List *renames)
+{
+	List *renamed = list_copy(header);
+	List *squeezed = NIL;
+	List *names;
+	ListCell *cell;
+
+	if (renames == NIL)
+		return header;
+	names = header_names(header);
+	foreach(cell, header)
+		squeezed = lappend(squeezed, fold(lfirst(cell), '\0'));
+	foreach(cell, renames)
+	{
+		Rename *rename = lfirst(cell);
+		const char *loose = fold(rename->from, '\0');
+		int field = find_text(header, rename->from);
+		int rival = find_text(squeezed, fold(rename->to, '\0'));
+
+		if (field < 0)
+			field = find_text(names, rename->from);
+		if (field < 0 && loose[0] != '\0')
+			field = find_text(squeezed, loose);
+		if (field < 0)
+			continue;
+		if (rival >= 0 && list_nth(renamed, rival) == list_nth(header, rival))
+			lfirst(list_nth_cell(renamed, rival)) = "";
+		lfirst(list_nth_cell(renamed, field)) = rename->to;
+	}
+	return renamed;
 }
 
 HeaderMatcher *
@@ -268,8 +348,8 @@ report_mismatch(const WantedColumns *wanted, const char *missing, const char *ex
 			wanted->are_listed ? (extra[0] ? errdetail("Its other columns are %s.", extra) : 0) :
 			errdetail("Only in the file: %s.  Only in the table: %s.", extra, missing),
 			wanted->are_listed ? 0 :
-			errhint("Correct the header if it is misspelled, or name the columns to read in the "
-					"reader's option \"columns\"."));
+			errhint("Correct the header if it is misspelled, map its names with the reader's option "
+					"\"rename\", or name the columns to read in \"columns\"."));
 }
 
 static Layout *

@@ -11,6 +11,8 @@ typedef struct HeaderMatcher HeaderMatcher;
 
 /* A header is a list of strings, in the server's encoding. */
 extern List *header_names(List *header);
+extern List *header_parse_renames(Jsonb *options);
+extern List *header_rename(List *header, List *renames);
 extern HeaderMatcher *header_matcher_create(List *columns);
 extern bool header_may_match(HeaderMatcher *matcher, const char *text);
 extern int header_match(HeaderMatcher *matcher, List *header, int *fields);

@@ -189,6 +189,18 @@ end_queue_chunk(Reader *base, bool committed)
 }
 
 static char *
+select_of_queue(Reader *base)
+{
+	QueueReader *reader = (QueueReader *) base;
+
+	(void) queue_columns(base, NIL);
+	return psprintf("SELECT * FROM %s WHERE (%s\n) %s %s", reader->table->name,
+					reader->filter != NULL ? reader->filter : "true",
+					reader->order_by != NULL ? "ORDER BY" : "",
+					reader->order_by != NULL ? reader->order_by : "");
+}
+
+static char *
 parse_option(QueueReader *reader, Jsonb *options, const char *option, Clause clause)
 {
 	char *text = json_get_text(options, option);
@@ -207,6 +219,7 @@ queue_reader_create(Jsonb *options, const Bindings *bindings)
 	QueueReader *reader = palloc0(sizeof(QueueReader));
 
 	reader->base = (Reader){queue_columns, open_queue, read_queue, save_queue, end_queue_chunk};
+	reader->base.as_select = select_of_queue;
 	reader->bindings = bindings;
 	reader->table = table_ref_create(json_require_text(options, "source"), false);
 	reader->filter = parse_option(reader, options, "filter", CLAUSE_WHERE);

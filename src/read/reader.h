@@ -55,6 +55,9 @@ struct Reader
 	void (*heed)(Reader *reader, List *uses);
 
 	List *group_by; /* column names */
+
+	/* NULL for files.  Returns a SELECT of the items, in order, that changes nothing. */
+	char *(*as_select)(Reader *reader);
 };
 
 /* Checks the options, but looks nothing up.  Lives as long as the current context. */

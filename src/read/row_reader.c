@@ -145,6 +145,16 @@ end_row_chunk(Reader *base, bool committed)
 	way->end_chunk(way, committed);
 }
 
+static char *
+select_of_rows(Reader *base)
+{
+	RowReader *reader = (RowReader *) base;
+	RowSource *source = reader->describe(reader->argument, NIL);
+
+	return psprintf("SELECT %s FROM (%s\n) s", row_source_names(source->columns, NULL, ""),
+					row_source_select_all(source));
+}
+
 Reader *
 row_reader_create(DescribeSource describe, void *argument, List *group_by)
 {
@@ -155,5 +165,6 @@ row_reader_create(DescribeSource describe, void *argument, List *group_by)
 		describe,
 		argument,
 	};
+	reader->base.as_select = select_of_rows;
 	return &reader->base;
 }

@@ -160,6 +160,7 @@ CREATE TABLE batch_catalog.loaded_file (
     options_hash  bigint NOT NULL,      -- of the reader that skipped its records
     signature     bigint NOT NULL,      -- of its size and times when finished, or 0
     finished      boolean NOT NULL,
+    inferred      jsonb,                -- the date orders and decimal marks that it was read with
     last_updated  timestamptz NOT NULL DEFAULT clock_timestamp()
 ) WITH (fillfactor = 70);
 CREATE INDEX loaded_file_of_path ON batch_catalog.loaded_file (hashtextextended(scope || path, 0));

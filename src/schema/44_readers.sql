@@ -8,7 +8,8 @@ DECLARE
     part record;
     -- What every file reader takes, before the options of its format
     file_options constant text :=
-        'columns text, encoding text, date_order text, '
+        'columns text, encoding text, nulls text[], formats jsonb, date_order text, '
+        'decimal_mark text, '
         'skip_lines integer, skip_last_lines integer, if_missing text, only_new boolean, '
         'program text[], large_object anycompatible, member text, min_age interval, move_to text';
     output_options constant text :=
@@ -27,7 +28,8 @@ BEGIN
             ('queue', 'reader', 'source text', 'filter text, order_by text',
              'a reader that takes rows out of a table'),
             ('csv', 'reader', 'path text',
-             file_options || ', header boolean, delimiter text, quote text',
+             file_options || ', header boolean, delimiter text, quote text, escape text, '
+             'comment text, trim_spaces boolean, pad_short_rows boolean, rename jsonb',
              'a reader of delimited text files'),
             ('copy', 'reader', 'path text',
              file_options

@@ -4,7 +4,9 @@
  *
  * The direct conversions are in convert_number.c, convert_numeric.c,
  * convert_datetime.c and convert_string.c.  convert_date_order.c keeps
- * DateStyle from deciding what a date means.
+ * DateStyle from deciding what a date means.  A value that its type would spell
+ * otherwise is first respelled, by convert_separators.c or, if the column has a
+ * pattern, by convert_date_pattern.c or convert_number_pattern.c.
  */
 #include "postgres.h"
 
@@ -15,10 +17,24 @@
 
 #include "value/convert_internal.h"
 
+/* A longer text is respelled only on its way to the input function. */
+#define MAX_DIRECT_RESPELLING 64
+
 static bool
 decline(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	return false;
+}
+
+static bool
+convert_respelled(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	char respelled[MAX_DIRECT_RESPELLING + RESPELLING_GROWTH + CONVERT_PADDING];
+
+	if (length > MAX_DIRECT_RESPELLING)
+		return false;
+	length = converter->respell(converter, text, length, respelled);
+	return length >= 0 && converter->plain(converter, respelled, length, arena, result);
 }
 
 static DirectConversion
@@ -35,6 +51,32 @@ choose_conversion(Converter *converter, Oid type)
 	return conversion != NULL ? conversion : decline;
 }
 
+ValueKind
+convert_kind_of(Oid type)
+{
+	switch (getBaseType(type))
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+			return VALUE_INTEGER;
+		case NUMERICOID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case MONEYOID:
+			return VALUE_DECIMAL;
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return VALUE_DATE;
+		case TIMEOID:
+		case TIMETZOID:
+			return VALUE_TIME;
+		default:
+			return VALUE_OTHER;
+	}
+}
+
 static bool
 contains_dates(Oid type)
 {
@@ -44,23 +86,74 @@ contains_dates(Oid type)
 		inner = type_is_multirange(type) ? get_multirange_range(type) : get_range_subtype(type);
 	if (!OidIsValid(inner))
 		return false;
-	inner = getBaseType(inner);
-	return inner == DATEOID || inner == TIMESTAMPOID || inner == TIMESTAMPTZOID ||
-		   contains_dates(inner);
+	return convert_kind_of(inner) == VALUE_DATE || contains_dates(getBaseType(inner));
+}
+
+void
+convert_refuse_pattern(const Converter *converter, const char *detail)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid format \"%s\" for type %s", converter->spelling.pattern,
+				   format_type_be(converter->type)),
+			errdetail_internal("%s", detail));
+}
+
+/* Reads a pattern's quoted text, or else one byte.  Returns what follows. */
+const char *
+convert_take_literal(const char *pattern, char **literal)
+{
+	char *next = *literal = palloc0(strlen(pattern) + 1);
+
+	if (*pattern != '"')
+	{
+		pattern += pattern[0] == '\\' && pattern[1] == '"';
+		*next = *pattern;
+		return pattern + 1;
+	}
+	for (pattern++; *pattern != '\0' && *pattern != '"'; *next++ = *pattern++)
+		pattern += pattern[0] == '\\' && pattern[1] != '\0';
+	return pattern + (*pattern == '"');
+}
+
+static Respelling
+choose_respelling(Converter *converter)
+{
+	const Spelling *spelling = &converter->spelling;
+	bool is_number = converter->kind == VALUE_INTEGER || converter->kind == VALUE_DECIMAL;
+
+	if (spelling->pattern == NULL)
+		return is_number &&
+					   (!spelling->is_strict || spelling->decimal_mark != DECIMAL_MARK_UNSTATED) ?
+				   convert_respell_number :
+				   NULL;
+	if (converter->kind == VALUE_OTHER)
+		convert_refuse_pattern(converter, "Only numbers, dates and times can have a format.");
+	return is_number ? convert_choose_number_pattern(converter) :
+					   convert_choose_date_pattern(converter);
 }
 
 Converter *
-converter_create(Oid type, int32 typmod, DateFieldOrder date_order)
+converter_create(Oid type, int32 typmod, const Spelling *spelling)
 {
 	Converter *converter = palloc0(sizeof(Converter));
 	Oid base_type = getBaseTypeAndTypmod(type, &typmod);
 	Oid input_function;
 
 	converter->typmod = typmod;
-	converter->date_order = date_order;
+	converter->type = base_type;
+	converter->kind = convert_kind_of(base_type);
+	converter->spelling = *spelling;
+	converter->dotted_order = convert_dotted_order(spelling);
 	converter->contains_dates = contains_dates(base_type);
 	converter->checks_null = type != base_type && DomainHasConstraints(type);
-	converter->unchecked = choose_conversion(converter, base_type);
+	converter->unchecked = converter->plain = choose_conversion(converter, base_type);
+	converter->respell = choose_respelling(converter);
+
+	/* Under a decimal point, whatever the plain conversion accepts means just that. */
+	if (converter->respell != NULL &&
+		(spelling->pattern != NULL || spelling->decimal_mark == DECIMAL_MARK_COMMA))
+		converter->unchecked = convert_respelled;
 	converter->direct = converter->checks_null ? decline : converter->unchecked;
 	get_typlenbyval(base_type, &converter->typlen, &converter->typbyval);
 
@@ -68,7 +161,7 @@ converter_create(Oid type, int32 typmod, DateFieldOrder date_order)
 	 * domain_check() insists that the base type have a binary input function.
 	 * Ours all do; a domain over any other is left whole to domain_in().
 	 */
-	if (type != base_type && converter->unchecked != decline)
+	if (type != base_type && (converter->plain != decline || converter->respell != NULL))
 	{
 		converter->domain = type;
 		type = base_type;
@@ -76,6 +169,51 @@ converter_create(Oid type, int32 typmod, DateFieldOrder date_order)
 	getTypeInputInfo(type, &input_function, &converter->input_param);
 	fmgr_info(input_function, &converter->input);
 	return converter;
+}
+
+static Datum
+input_string(Converter *converter, char *string)
+{
+	if (converter->kind == VALUE_DATE)
+		return convert_date_by_input(converter, string);
+	if (converter->contains_dates)
+		return convert_dates_within_by_input(converter, string);
+	return InputFunctionCall(&converter->input, string, converter->input_param, converter->typmod);
+}
+
+static void
+refuse_mismatch(const Converter *converter, const char *string)
+{
+	bool is_time = converter->kind == VALUE_DATE || converter->kind == VALUE_TIME;
+
+	ereport(ERROR,
+			errcode(is_time ? ERRCODE_INVALID_DATETIME_FORMAT : ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("value \"%s\" does not match the format \"%s\"", string, converter->spelling.pattern),
+			!is_time && strpbrk(converter->spelling.pattern, "DGdg") != NULL ?
+			errdetail("D and G follow the reader's option \"decimal_mark\", which is a point by default.") : 0);
+}
+
+static Datum
+input_respelled(Converter *converter, char *string, int length)
+{
+	char *respelled = palloc((Size) length + RESPELLING_GROWTH);
+
+	length = converter->respell(converter, string, length, respelled);
+	if (length < 0)
+	{
+		if (converter->spelling.pattern != NULL)
+			refuse_mismatch(converter, string);
+		convert_refuse_number(converter, string);
+		return input_string(converter, string);
+	}
+	respelled[length] = '\0';
+
+	/* Its input function would take the decimal mark from lc_monetary. */
+	if (converter->type == MONEYOID)
+		return DirectFunctionCall1(numeric_cash,
+								   DirectFunctionCall3(numeric_in, CStringGetDatum(respelled),
+													   InvalidOid, Int32GetDatum(-1)));
+	return input_string(converter, respelled);
 }
 
 static Datum
@@ -92,13 +230,8 @@ call_input(Converter *converter, const char *text, int length, Arena *arena)
 	memcpy(string, text, length);
 	string[length] = '\0';
 
-	if (converter->holds_date)
-		value = convert_date_by_input(converter, string);
-	else if (converter->contains_dates)
-		value = convert_dates_within_by_input(converter, string);
-	else
-		value = InputFunctionCall(&converter->input, string, converter->input_param,
-								  converter->typmod);
+	value = converter->respell != NULL ? input_respelled(converter, string, length) :
+										 input_string(converter, string);
 	if (!converter->typbyval)
 		value = arena_copy_datum(arena, value, converter->typlen);
 	pfree(string);

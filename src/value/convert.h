@@ -25,10 +25,41 @@ typedef enum DateFieldOrder
 	DATE_ORDER_YMD,
 } DateFieldOrder;
 
+/* The decimal mark; the other one may separate thousands. */
+typedef enum DecimalMark
+{
+	DECIMAL_MARK_UNSTATED,
+	DECIMAL_MARK_POINT,
+	DECIMAL_MARK_COMMA,
+} DecimalMark;
+
+/* How a column's values are written.  All zeros reads whatever has only one meaning. */
+typedef struct Spelling
+{
+	DateFieldOrder date_order;
+	bool is_order_inferred; /* and so says nothing of 31.01.2026 or of month names */
+	bool has_mixed_dates;	/* in several orders, so that none can be trusted */
+	DecimalMark decimal_mark;
+	const char *pattern; /* of to_timestamp(), to_number() or COBOL; or NULL */
+	bool is_strict;		 /* what is not stated above is left to the input function */
+} Spelling;
+
+typedef enum ValueKind
+{
+	VALUE_OTHER,
+	VALUE_INTEGER,
+	VALUE_DECIMAL,
+	VALUE_DATE, /* with or without a time */
+	VALUE_TIME,
+} ValueKind;
+
 typedef struct Converter Converter;
 
 typedef bool (*DirectConversion)(Converter *converter, const char *text, int length, Arena *arena,
 								 Datum *result);
+
+/* Writes a value as its type spells it.  Returns the length, or -1 if it cannot. */
+typedef int (*Respelling)(const Converter *converter, const char *text, int length, char *result);
 
 struct Converter
 {
@@ -39,11 +70,15 @@ struct Converter
 	int32 typmod;
 	int max_length; /* characters, or digits before the point */
 	int scale;		/* of a numeric; -1 if the text decides */
-	DateFieldOrder date_order;
-	uint8 ruled_out; /* a bit for each order that some date did not fit */
-	bool holds_date;
-	bool contains_dates;		/* an array or a range of them */
-	DirectConversion unchecked; /* direct, but for the domain's constraints */
+	Oid type;
+	ValueKind kind;
+	Spelling spelling;
+	DateFieldOrder dotted_order; /* of a date such as 03.04.2026 */
+	const void *pattern;		 /* compiled */
+	Respelling respell;			 /* or NULL */
+	DirectConversion plain;		 /* of a text that needs no respelling */
+	bool contains_dates;		 /* an array or a range of them */
+	DirectConversion unchecked;	 /* direct, but for the domain's constraints */
 	FmgrInfo input;
 	Oid input_param;
 	int16 typlen;
@@ -56,7 +91,8 @@ struct Converter
  * Allocates in the current memory context, and must run in a transaction.  The
  * converter outlives the transaction.
  */
-extern Converter *converter_create(Oid type, int32 typmod, DateFieldOrder date_order);
+extern Converter *converter_create(Oid type, int32 typmod, const Spelling *spelling);
+extern ValueKind convert_kind_of(Oid type);
 
 /*
  * The text is valid in the server's encoding, holds no NUL, and is followed by
@@ -74,5 +110,12 @@ convert_directly(Converter *converter, const char *text, int length, Arena *aren
  * text is as above, or NULL.  May leave garbage in the current memory context.
  */
 extern Datum convert_by_input(Converter *converter, const char *text, int length, Arena *arena);
+
+/*
+ * These tell which orders, or which marks, can read a text: bit n stands for the
+ * enum's value n.  The result is 0 if it makes no difference, or if none can.
+ */
+extern int convert_possible_orders(const char *text, int length);
+extern int convert_possible_marks(const char *text, int length);
 
 #endif

@@ -4,12 +4,13 @@
  *
  * The input functions take that from DateStyle, which says nothing about a
  * file, and would load 03/04/2026 as the wrong day without complaint.  So we
- * settle the order from the reader's option or from the value, and set it for
+ * settle the order from the column's spelling or from the value, and set it for
  * the length of the call.  The text stays as it is, and errors quote it so.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/datetime.h"
 
 #include "errors.h"
@@ -62,10 +63,21 @@ collect_parts(const char *field, NumericDate *date)
 	return true;
 }
 
+/* The input functions read 030426 with the year first, whatever the order. */
+static char *
+separate_six_digits(char *string)
+{
+	const char *digits = string + strspn(string, " ");
+
+	if (strspn(digits, "0123456789") != 6 || (digits[6] != '\0' && !strchr(" T", digits[6])))
+		return string;
+	return psprintf("%.2s-%.2s-%s", digits, digits + 2, digits + 4);
+}
+
 /*
  * Finds a date made of three numbers, of which the first could be a day or a
- * month.  The text is split as the input function will split it, so that even
- * "Fri 03 04 2026" is found.
+ * month, other than 31.01.2026.  The text is split as the input function will
+ * split it, so that even "Fri 03 04 2026" is found.
  */
 static bool
 find_numeric_date(const char *string, NumericDate *date)
@@ -93,7 +105,8 @@ find_numeric_date(const char *string, NumericDate *date)
 				 !collect_parts(fields[i], date))
 			return false;
 	}
-	return date->nparts == DATE_PARTS && date->widths[0] <= 2;
+	return date->nparts == DATE_PARTS && date->widths[0] <= 2 &&
+		   !(date->ndots == 2 && date->widths[2] == 4);
 }
 
 /* Returns a number that tells the day from all others, or 0 if there is no such day. */
@@ -113,6 +126,43 @@ read_date(const NumericDate *date, const Order *order)
 		day > day_tab[isleap(year)][month - 1])
 		return 0;
 	return ((int64) year * 100 + month) * 100 + day;
+}
+
+/* Returns a bit for each order that gives the date a meaning, and says if they differ. */
+static int
+find_readings(const NumericDate *date, bool *differ)
+{
+	int readings = 0;
+	int64 last = 0;
+
+	*differ = false;
+	for (int i = DATE_ORDER_DMY; i <= DATE_ORDER_YMD; i++)
+	{
+		int64 day = read_date(date, &orders[i]);
+
+		if (day == 0)
+			continue;
+		readings |= 1 << i;
+		*differ |= last != 0 && day != last;
+		last = day;
+	}
+	return readings;
+}
+
+int
+convert_possible_orders(const char *text, int length)
+{
+	NumericDate date;
+	bool differ;
+	int readings;
+
+	/* Most dates start with their year. */
+	if (length > MAXDATELEN ||
+		(length > 4 && cursor_count_digits(&(Cursor){text, text + 5}) == 4) ||
+		!find_numeric_date(separate_six_digits(pnstrdup(text, length)), &date))
+		return 0;
+	readings = find_readings(&date, &differ);
+	return differ || pg_popcount32(readings) == 1 ? readings : 0;
 }
 
 /* Throws the current error again, but not its advice to change DateStyle. */
@@ -156,66 +206,70 @@ input_in_order(Converter *converter, char *string, const Order *order)
 }
 
 static void
-report_ambiguous(const char *string, const Order **valid, int nvalid)
+report_ambiguous(const char *string, int readings)
 {
 	ereport(ERROR, errcode(ERRCODE_BATCH_AMBIGUOUS_VALUE),
 			errmsg("date \"%s\" is ambiguous", string),
-			nvalid == 2
-				? errhint("Set the reader's date_order to '%s' or '%s'.", valid[0]->name,
-						  valid[1]->name)
+			pg_popcount32(readings) == 2
+				? errhint("Set the reader's date_order to '%s' or '%s'.",
+						  orders[pg_rightmost_one_pos32(readings)].name,
+						  orders[pg_leftmost_one_pos32(readings)].name)
 				: errhint("Set the reader's date_order to 'DMY', 'MDY' or 'YMD'."));
 }
 
-#define ALL_ORDERS (1 << DATE_ORDER_DMY | 1 << DATE_ORDER_MDY | 1 << DATE_ORDER_YMD)
-
-/* Converts a date that must have the same meaning in every order that gives it one. */
-static Datum
-input_in_any_order(Converter *converter, char *string, const NumericDate *date)
+static bool
+is_order_stated(const Spelling *spelling)
 {
-	const Order *valid[lengthof(orders)];
-	int nvalid = 0;
-	bool ambiguous = false;
-	uint8 ruled_out = 0;
-	Datum value;
+	return spelling->date_order != DATE_ORDER_UNSTATED && !spelling->is_order_inferred;
+}
 
-	for (int i = DATE_ORDER_DMY; i <= DATE_ORDER_YMD; i++)
-	{
-		int64 day = read_date(date, &orders[i]);
+DateFieldOrder
+convert_dotted_order(const Spelling *spelling)
+{
+	return is_order_stated(spelling) || spelling->is_strict ? spelling->date_order : DATE_ORDER_DMY;
+}
 
-		if (day != 0)
-		{
-			valid[nvalid++] = &orders[i];
-			ambiguous |= day != read_date(date, valid[0]);
-		}
-		else
-			ruled_out |= 1 << i;
-	}
-
-	/* This comes first: a value with some other fault is an ordinary error, and can be skipped. */
-	value = input_in_order(converter, string, nvalid > 0 ? valid[0] : &orders[DATE_ORDER_DMY]);
-	if (ambiguous)
-		report_ambiguous(string, valid, nvalid);
-	if ((converter->ruled_out | ruled_out) == ALL_ORDERS && nvalid > 0)
-		ereport(ERROR, errcode(ERRCODE_BATCH_AMBIGUOUS_VALUE),
-				errmsg("date \"%s\" has its fields in another order than earlier dates", string),
-				errhint("Set the reader's date_order to 'DMY', 'MDY' or 'YMD'."));
-	converter->ruled_out |= nvalid > 0 ? ruled_out : 0;
-	return value;
+/* For a spelling that states the order, or leaves it to DateStyle */
+static Datum
+input_as_stated(Converter *converter, char *string)
+{
+	if (converter->spelling.date_order == DATE_ORDER_UNSTATED)
+		return InputFunctionCall(&converter->input, string, converter->input_param,
+								 converter->typmod);
+	return input_in_order(converter, string, &orders[converter->spelling.date_order]);
 }
 
 Datum
 convert_date_by_input(Converter *converter, char *string)
 {
+	const Spelling *spelling = &converter->spelling;
+	char *separated = spelling->is_strict ? string : separate_six_digits(string);
 	NumericDate date;
+	bool differ;
+	int readings;
+	Datum value;
 
-	if (converter->date_order != DATE_ORDER_UNSTATED)
-		return input_in_order(converter, string, &orders[converter->date_order]);
+	if (is_order_stated(spelling) || spelling->is_strict)
+		return input_as_stated(converter, separated);
 
-	if (find_numeric_date(string, &date) && !(date.ndots == 2 && date.widths[2] == 4))
-		return input_in_any_order(converter, string, &date);
+	/* That is 31.01.2026, or a date with the year first or the month by name. */
+	if (!find_numeric_date(separated, &date))
+		return input_in_order(converter, string, &orders[DATE_ORDER_DMY]);
+	if (spelling->is_order_inferred)
+		return input_in_order(converter, separated, &orders[spelling->date_order]);
 
-	/* That leaves 31.01.2026, and dates with the year first or the month by name. */
-	return input_in_order(converter, string, &orders[DATE_ORDER_DMY]);
+	/* This comes first: a value with some other fault is an ordinary error, and can be skipped. */
+	readings = find_readings(&date, &differ);
+	value =
+		input_in_order(converter, separated,
+					   &orders[readings != 0 ? pg_rightmost_one_pos32(readings) : DATE_ORDER_DMY]);
+	if (differ)
+		report_ambiguous(string, readings);
+	if (spelling->has_mixed_dates && pg_popcount32(readings) == 1)
+		ereport(ERROR, errcode(ERRCODE_BATCH_AMBIGUOUS_VALUE),
+				errmsg("date \"%s\" has its fields in another order than other dates of its column", string),
+				errhint("Set the reader's date_order to 'DMY', 'MDY' or 'YMD'."));
+	return value;
 }
 
 /* For an array or a range, whose input function reads all of its dates in one order. */
@@ -225,15 +279,15 @@ convert_dates_within_by_input(Converter *converter, char *string)
 	static const char punctuation[] = "{}[](),\"";
 	NumericDate date;
 
-	if (converter->date_order != DATE_ORDER_UNSTATED)
-		return input_in_order(converter, string, &orders[converter->date_order]);
+	if (is_order_stated(&converter->spelling) || converter->spelling.is_strict)
+		return input_as_stated(converter, string);
 
 	for (const char *rest = string; *(rest += strspn(rest, punctuation)) != '\0';)
 	{
 		char *element = pnstrdup(rest, strcspn(rest, punctuation));
 
-		if (find_numeric_date(element, &date) && !(date.ndots == 2 && date.widths[2] == 4))
-			report_ambiguous(element, NULL, 0);
+		if (find_numeric_date(element, &date))
+			report_ambiguous(element, 0);
 		rest += strlen(element);
 	}
 	return input_in_order(converter, string, &orders[DATE_ORDER_DMY]);

@@ -96,13 +96,14 @@ make_date_value(uint32 year, uint32 month, uint32 day, DateADT *result)
 
 /* Reads 31.01.2026 and its like, where convert_date_order.c would have no choice to make. */
 static pg_attribute_always_inline bool
-parse_year_last(DateFieldOrder order, const char *text, DateADT *result)
+parse_year_last(const Converter *converter, const char *text, DateADT *result)
 {
+	DateFieldOrder order = converter->spelling.date_order;
 	uint64 pairs;
 	uint64 year;
 
 	if (match_pattern(text, "00.00.00", 8, &pairs))
-		order = order == DATE_ORDER_UNSTATED ? DATE_ORDER_DMY : order;
+		order = converter->dotted_order;
 	else if (!match_pattern(text, "00/00/00", 8, &pairs) &&
 			 !match_pattern(text, "00-00-00", 8, &pairs))
 		return false;
@@ -127,7 +128,7 @@ parse_date(const Converter *converter, const char *text, DateADT *result)
 			   match_pattern(text + 8, "00000000", 2, &tail)))
 		return make_date_value(pair_at(head, 0) * 100 + pair_at(head, 2), pair_at(head, 5),
 							   pair_at(tail, 0), result);
-	return parse_year_last(converter->date_order, text, result);
+	return parse_year_last(converter, text, result);
 }
 
 /* Reads the digits after a point, and returns their number, or 0 to decline. */
@@ -355,7 +356,6 @@ convert_choose_datetime(Converter *converter, Oid type)
 	if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
 		return NULL;
 
-	converter->holds_date = true;
 	if (type == DATEOID)
 		return convert_date;
 	return type == TIMESTAMPOID ? convert_timestamp : convert_timestamptz;

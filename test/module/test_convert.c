@@ -59,8 +59,9 @@ begin_case(Case *test, FunctionCallInfo fcinfo)
 	pg_prng_state random;
 
 	*test = (Case){.type = PG_GETARG_OID(1), .typmod = PG_GETARG_INT32(2)};
-	test->converter = converter_create(test->type, test->typmod,
-									   parse_date_order(TextDatumGetCString(PG_GETARG_DATUM(3))));
+	test->converter =
+		converter_create(test->type, test->typmod,
+						 &(Spelling){parse_date_order(TextDatumGetCString(PG_GETARG_DATUM(3)))});
 	arena_init(&test->arena);
 	if (PG_ARGISNULL(0))
 		return;

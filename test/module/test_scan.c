@@ -62,7 +62,7 @@ run_scanner(Scanner scanner, const Case *test, Outcome *outcome)
 		.field_ends = outcome->field_ends,
 		.nfields = 77,
 		.inner_lines = 77,
-		.has_doubled_quote = true,
+		.has_escapes = true,
 	};
 	*guard = GUARD;
 	outcome->result = scanner(&test->dialect, test->data, test->size, test->at_end,
@@ -88,7 +88,7 @@ same_outcome(const Outcome *a, const Outcome *b)
 	if (a->result != CSV_RECORD)
 		return !has_misplaced_quote(a) || x->nfields == y->nfields;
 	return x->nfields == y->nfields && x->length == y->length && x->consumed == y->consumed &&
-		   x->inner_lines == y->inner_lines && x->has_doubled_quote == y->has_doubled_quote &&
+		   x->inner_lines == y->inner_lines && x->has_escapes == y->has_escapes &&
 		   x->is_ascii == y->is_ascii &&
 		   memcmp(x->field_ends, y->field_ends, x->nfields * sizeof(uint32)) == 0;
 }
@@ -131,7 +131,7 @@ append_outcome(StringInfo out, const Case *test, const Outcome *outcome)
 	appendStringInfo(out, " %u+%u", record->length, record->consumed - record->length);
 	if (record->inner_lines > 0)
 		appendStringInfo(out, " lines=%u", record->inner_lines);
-	if (record->has_doubled_quote)
+	if (record->has_escapes)
 		appendStringInfoString(out, " doubled");
 	if (!record->is_ascii)
 		appendStringInfoString(out, " non-ascii");
@@ -143,7 +143,8 @@ case_from_arguments(FunctionCallInfo fcinfo)
 	bytea *input = PG_GETARG_BYTEA_PP(0);
 	uint32 size = VARSIZE_ANY_EXHDR(input);
 	Case test = {
-		.dialect = {PG_GETARG_CHAR(2), PG_GETARG_CHAR(3), PG_GETARG_BOOL(4)},
+		.dialect = {PG_GETARG_CHAR(2), PG_GETARG_CHAR(3), PG_GETARG_BOOL(4), PG_GETARG_BOOL(6),
+					PG_GETARG_CHAR(7)},
 		.data = memcpy(palloc0(size + CSV_SCAN_PADDING), VARDATA_ANY(input), size),
 		.size = size,
 		.at_end = PG_GETARG_BOOL(1),
@@ -156,7 +157,7 @@ case_from_arguments(FunctionCallInfo fcinfo)
 }
 
 /*
- * test_scan(input, at_end, delimiter, quote, spaced, max_fields)
+ * test_scan(input, at_end, delimiter, quote, spaced, max_fields, trims, escape)
  *
  * Describes what the scalar scanner finds.
  */
@@ -220,7 +221,8 @@ fill_padding(char *padding, const CsvDialect *dialect, pg_prng_state *random)
 }
 
 /*
- * test_scan_compare(input, at_end, delimiter, quote, spaced, max_fields, shortest, seed)
+ * test_scan_compare(input, at_end, delimiter, quote, spaced, max_fields, trims, escape,
+ *					 shortest, seed)
  *
  * Compares the scanners on each prefix of the input that has at least shortest
  * bytes.  Returns the first difference, or NULL.
@@ -229,11 +231,11 @@ Datum
 test_scan_compare(PG_FUNCTION_ARGS)
 {
 	Case test = case_from_arguments(fcinfo);
-	uint32 shortest = Max(PG_GETARG_INT32(6), 1);
+	uint32 shortest = Max(PG_GETARG_INT32(8), 1);
 	char *data = unconstify(char *, test.data);
 	pg_prng_state random;
 
-	pg_prng_seed(&random, PG_GETARG_INT64(7));
+	pg_prng_seed(&random, PG_GETARG_INT64(9));
 	for (; test.size >= shortest; test.size--)
 	{
 		char *difference;

@@ -88,6 +88,9 @@ CALL reads('a header and nothing else', 'id,name', '');
 CALL reads('an empty file', '', '');
 CALL reads('a repeated header is a bad record', E'id,name\n1,a\nid,name\n2,b\n', '(1,a) (2,b) !3');
 
+SELECT is(batch.csv_columns(save_bytes('input.csv', E'id;price, net, EUR\n1;2\n3;4\n')),
+	'{id, price_net_eur}', 'with no names to match, the delimiter is the one that the rows agree on');
+
 CALL reads('by position', E'1,a\n2,b\n', '(1,a,1) (2,b,2)', 'header => false', :'lined');
 CALL reads('by the position in columns', E'a,1\n', '(1,a)',
 	$$header => false, columns => 'name text, id int'$$);
@@ -167,6 +170,76 @@ SELECT results_eq('SELECT raw, column_name::text, sqlstate FROM last_skipped',
 	$$VALUES (E'x,"a\n2,b\nc"', 'id', '22P02')$$, 'which is kept whole');
 CALL refuses('an error names the physical line', E'title\n\nid,"name\n"\r\n\rx,a\n',
 	'%"x"%input.csv", line 6, column "id"', skip_limit => 0);
+
+-- Dialects.  In these, backslash() writes ~ as a backslash.
+
+CREATE FUNCTION backslash(content text) RETURNS bytea
+RETURN convert_to(replace(content, '~', '\'), 'UTF8');
+
+CALL reads('a delimiter of several bytes', E'id@@@name\n1@@@a@@b\n2@@@"@@@"\n@@@\n3@@@@\n4@@@\n@\n',
+	'(1,a@@b) (2,@@@) (3,@) (4,) !7', $$delimiter => '@@@'$$);
+CALL reads('only part of it after a quote', E'name||id\n"a"|1\n"b"||2\n', '(2,b) !2',
+	$$delimiter => '||'$$);
+CALL reads('a delimiter beyond ASCII', E'id§name\n1§©\n', '(1,©)', $$delimiter => '§'$$);
+CALL reads('in the file''s encoding', E'id\\247name\n1\\247\\251\n', '(1,©)',
+	$$delimiter => '§', encoding => 'LATIN1'$$);
+CALL refuses('unless it could split a character', E'id\n', 'delimiter must be ASCII%',
+	$$delimiter => '§', encoding => 'EUC_JP'$$);
+CALL reads('a comma and a space before an inet', E'1, 10.0.0.1\n', '(1,10.0.0.1)',
+	$$header => false, delimiter => ', '$$, 'id int, address inet');
+CALL reads('or trimmed', E'1 ,\t10.0.0.1 \n', '(1,10.0.0.1)',
+	'header => false, trim_spaces => true', 'id int, address inet');
+CALL reads('trim_spaces keeps what is quoted', E' id , name\n1,  " a, "  \n2,  b c \n3,  \n4, "" \n',
+	'(1," a, ") (2,"b c") (3,) (4,"")', 'trim_spaces => true');
+CALL reads('and a tab that is the delimiter', E'id\tname\tcity\n1\t\t "a"\n', '(1,,a)',
+	'trim_spaces => true', :'three');
+
+CALL reads('backslashes, as mysqldump writes them',
+	backslash(E'id,name\n1,"C:~~path~~"\n2,paper ~" towels\n3,"a~"b""c"\n4,~N\n5,"~N"\n'),
+	'(1,"C:\\path\\") (2,"paper "" towels") (3,"a""b""c") (4,) (5,"\\N")', $$escape => '\'$$);
+CALL reads('an escaped delimiter', backslash(E'1|a~|b|c\n'), '(1,a|b,c)',
+	$$header => false, escape => '\'$$, :'three');
+CALL reads('escaped line ends and letters', backslash(E'id,name\n1,a~\nb~\r\nc\n2,d~te~nf\n3,C:~data\n4,~'),
+	E'(1,"a\nb\r\nc",2) (2,"d\te\nf",5) (3,"C:\\\\data",6) (4,"\\\\",7)', $$escape => '\'$$, :'lined');
+CALL reads('an escaped NUL', backslash(E'id,name\n1,a~0\n2,b\n'), '(2,b) !2', $$escape => '\'$$);
+CALL reads('another escape knows no letters', E'id,name\n1,"a^"^^^n"\n2,^N\n', '(1,"a""^^n") (2,^N)',
+	$$escape => '^'$$);
+CALL reads('with no escape, a backslash is data', backslash(E'id,name\n1,"a~"\n2,~N\n'),
+	'(1,"a\\") (2,"\\N")');
+CALL refuses('and the error for an escaped quote names the option', backslash(E'id,name\n1,"a~"b"\n'),
+	'%"escape"%', skip_limit => 0);
+
+CALL reads('comments', E'#name,id\nid,name\n# "open\n1,#a\n2,"b\n#c"\n#', E'(1,#a,4) (2,"b\n#c",5)',
+	$$comment => '#'$$, :'lined');
+CALL reads('a comment of several bytes', E'-1,a\n-- 2,b\n', '(-1,a)', $$header => false, comment => '--'$$);
+CALL reads('more comments than the header is looked for in',
+	convert_to(repeat('#' || repeat('x', 200) || E'\n', 2000) || E'id,name\n1,a\n', 'UTF8'), '(1,a,2002)',
+	$$comment => '#'$$, :'lined');
+CALL reads('nothing but comments', E'#a\n#b', '', $$comment => '#'$$);
+
+CALL reads('pad_short_rows', E'id,name,city\n1\n2,b\n3,c,d\n4,e,f,g\n', '(1,,) (2,b,) (3,c,d) !5',
+	'pad_short_rows => true', :'three');
+CALL reads('pads with nulls, whatever nulls is', E'id,name,city\n1,\n', '(1,"",)',
+	$$pad_short_rows => true, nulls => '{NA}'$$, :'three');
+
+CALL reads('rename', E'Kunden\nKunden-Nr.;Name des Kunden\n1;a\n', '(1,a)',
+	$$rename => '{"Kunden-Nr.": "id", "name_des_kunden": "name", "absent": "city"}'$$);
+CALL reads('rename swaps', E'id,name\na,1\n', '(1,a)', $$rename => '{"id": "name", "name": "id"}'$$);
+CALL reads('rename takes a name from the field that had it', E'id,name,Full\n1,a,b\n', '(1,b)',
+	$$rename => '{"Full": "name"}'$$);
+CALL reads('rename reaches unnamed and repeated fields', E',x,x\n1,a,b\n', '(1,b)',
+	$$rename => '{"column_1": "id", "column_3": "name"}'$$);
+
+SELECT throws_ok(format($$SELECT batch.preview(batch.csv_reader('/a', %s))$$, options), '22023', message,
+	'refuses ' || options)
+FROM (VALUES
+	($$delimiter => repeat('x', 17)$$, 'delimiter must not be longer than 16 bytes'),
+	($$delimiter => '|"'$$, 'delimiter and quote must be different'),
+	($$delimiter => '^', escape => '^'$$, 'delimiter and escape must be different'),
+	($$comment => ''$$, 'comment must not be empty or hold a line end'),
+	($$rename => '{"a": 1}'$$, 'rename must map "a" to a column''s name'),
+	($$rename => '{"a": "b"}', header => false$$, 'rename needs a header')
+) t (options, message);
 
 -- Origins, and lines to pass over
 

@@ -11,11 +11,11 @@ SELECT set_config('test.seed', :'seed', false), setseed(:seed / 2147483648.0) \g
 
 -- Shows fields as [plain] or <quoted>, then the lengths of the record and its line end.
 CREATE FUNCTION scan(input bytea, at_end bool = true, delimiter "char" = ',', quote "char" = '"',
-	spaced bool = false, max_fields int = 1000)
+	spaced bool = false, max_fields int = 1000, trims bool = false, escape "char" = '')
 RETURNS text LANGUAGE c STRICT AS 'batch_test', 'test_scan';
 
 CREATE FUNCTION compare(input bytea, at_end bool, delimiter "char", quote "char", spaced bool,
-	max_fields int, shortest int, seed bigint)
+	max_fields int, trims bool, escape "char", shortest int, seed bigint)
 RETURNS text LANGUAGE c STRICT AS 'batch_test', 'test_scan_compare';
 
 SELECT is(scan(convert_to(input, 'UTF8'), at_end), expected, label)
@@ -53,6 +53,9 @@ SELECT is(scan($$a,b;'c;"'$$, delimiter => ';', quote => ''''), '[a,b]<c;"> 9+0'
 SELECT is(scan('"a,\000"', quote => ''), '["a][\x00"] 5+0 non-ascii', 'no quote');
 SELECT is(scan(' a, "b,c",  d,e, ', spaced => true), '[ a]<b,c>[ d][e][] 17+0',
 	'one space after a delimiter belongs to it');
+SELECT is(scan(' a , " b" ,  ', trims => true), '[a]< b>[] 13+0', 'spaces around fields');
+SELECT is(scan(E'a^,b,"^"",^\r\n\n', escape => '^'), '[a^,b]<^">[^\r\n] 13+1 lines=1 doubled', 'escapes');
+SELECT is(scan('a^', false, escape => '^'), 'incomplete', 'a last escape may yet have its byte');
 SELECT is(scan('a,b', max_fields => 2), '[a][b] 3+0', 'as many fields as allowed');
 SELECT is(scan('a,b,', false, max_fields => 2), 'too many fields', 'one field too many');
 SELECT is(scan('a,b,"c"d', max_fields => 2), 'too many fields', 'the first fault is reported');
@@ -65,7 +68,9 @@ CREATE TABLE inputs (
 	max_fields int DEFAULT 1000,
 	delimiter "char" DEFAULT ',',
 	quote "char" DEFAULT '"',
-	spaced bool DEFAULT false
+	spaced bool DEFAULT false,
+	trims bool DEFAULT false,
+	escape "char" DEFAULT ''
 );
 
 CREATE FUNCTION below(n int) RETURNS int
@@ -111,6 +116,11 @@ INSERT INTO inputs (family, input, spaced)
 SELECT 'spaced records', replace(encode(input, 'escape'), ',', ', ')::bytea, true
 FROM inputs WHERE family = 'well-formed records' LIMIT 100;
 
+INSERT INTO inputs (family, input, spaced, trims, escape)
+SELECT 'spaces and escapes', jumble('{abcdefghij,k,",",",","\""," ",^,\\011,\\012}', 30),
+	below(2) = 0, below(2) = 0, (ARRAY['', '^'])[1 + below(2)]::"char"
+FROM generate_series(1, 500);
+
 INSERT INTO inputs (family, input, max_fields)
 SELECT 'nothing but delimiters', repeat(',', 200)::bytea, n FROM generate_series(1, 202) n;
 
@@ -127,7 +137,7 @@ FROM (SELECT random_record(n, 100000 / n) FROM unnest('{5,50,900}'::int[]) n) r 
 SELECT is(min(difference), NULL,
 	format('the scanners agree on %s (seed %s)', family, current_setting('test.seed')))
 FROM inputs, unnest('{t,f}'::bool[]) at_end,
-	compare(input, at_end, delimiter, quote, spaced, max_fields, shortest,
+	compare(input, at_end, delimiter, quote, spaced, max_fields, trims, escape, shortest,
 		current_setting('test.seed')::bigint + hashtext(input::text)) difference
 GROUP BY family ORDER BY family;
 
