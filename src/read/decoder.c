@@ -41,6 +41,8 @@ struct Decoder
 	TupleDesc desc;
 	DecodedColumn *columns;
 	const ValueOptions *options;
+	bool is_recoded;
+	bool is_binary;
 	int current; /* the column that an error belongs to */
 	uint64 invalidations;
 	MemoryContext converter_context;
@@ -115,6 +117,8 @@ decoder_create(const Layout *layout, const ValueOptions *options)
 	decoder->desc = columns_to_desc(layout->columns);
 	decoder->columns = palloc0(sizeof(DecodedColumn) * decoder->desc->natts);
 	decoder->options = options;
+	decoder->is_recoded = layout->is_recoded;
+	decoder->is_binary = layout->is_binary;
 	decoder->converter_context = AllocSetContextCreate(CurrentMemoryContext, "batch converters",
 													   ALLOCSET_SMALL_SIZES);
 	decoder->scratch = AllocSetContextCreate(CurrentMemoryContext, "batch conversion",
@@ -135,6 +139,7 @@ adopt_column(Decoder *decoder, const Layout *layout, int index)
 	Spelling spelling = options->spelling;
 
 	spelling.is_strict = layout->is_strict;
+	spelling.is_binary = layout->is_binary && layout->fields[index] >= 0;
 	inference_apply(layout->inferred, name, &spelling);
 	if (spelling.date_order != column->spelling.date_order ||
 		spelling.has_mixed_dates != column->spelling.has_mixed_dates ||
@@ -195,6 +200,12 @@ decoder_check_encoding(const Input *input, const char *text, int length)
 		text[valid] == '\0' ?
 			"Text cannot hold a NUL byte.  If the file is UTF-16, save it as UTF-8." :
 			"Set the reader's option \"encoding\" to the file's, such as 'WIN1252'.");
+}
+
+static inline bool
+needs_transcoding(const Decoder *decoder, const Input *input, const Record *record)
+{
+	return decoder_is_foreign(input, record) && !decoder->is_recoded;
 }
 
 static Field
@@ -272,7 +283,7 @@ convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input
 	decoder->current = (int) (column - decoder->columns);
 	if (column->field < 0)
 		field = origin_field(column->field, input, record);
-	else if (field.text != NULL && decoder_needs_transcoding(input, record))
+	else if (field.text != NULL && needs_transcoding(decoder, input, record))
 		field = transcode(input, field);
 
 	if (!convert_with_options(column, field, arena, &value, isnull))
@@ -293,7 +304,7 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 {
 	Datum *values = items_values(items, items->count);
 	bool *nulls = items_nulls(items, items->count);
-	bool direct = !decoder_needs_transcoding(input, record);
+	bool direct = !needs_transcoding(decoder, input, record);
 	int count = decoder->desc->natts;
 
 	for (int i = 0; i < count; i++)
@@ -333,7 +344,8 @@ decoder_fault(const Decoder *decoder, const Input *input, const Record *record, 
 	JsonbParseState *item = json_begin();
 
 	fault->column = NameStr(TupleDescAttr(decoder->desc, decoder->current)->attname);
-	if (decoder_needs_transcoding(input, record) || record->length > MAX_KEPT_RECORD)
+	if (needs_transcoding(decoder, input, record) || decoder->is_binary ||
+		record->length > MAX_KEPT_RECORD)
 		return fault;
 
 	for (int i = 0; i < decoder->desc->natts; i++)

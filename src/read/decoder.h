@@ -23,8 +23,9 @@ extern Fault *decoder_fault(const Decoder *decoder, const Input *input, const Re
 							const Field *fields, ErrorData *error);
 extern bool decoder_accepts(Decoder *decoder, const Input *input, const Field *fields);
 
+/* Is the record in another encoding than the server's? */
 static inline bool
-decoder_needs_transcoding(const Input *input, const Record *record)
+decoder_is_foreign(const Input *input, const Record *record)
 {
 	return !record->is_ascii && input->encoding != GetDatabaseEncoding() &&
 		   GetDatabaseEncoding() != PG_SQL_ASCII;

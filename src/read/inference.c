@@ -61,13 +61,13 @@ create_tallies(const Layout *layout, const ValueOptions *options)
 }
 
 static void
-count_value(Tally *tally, const Input *input, const Record *record, Field field)
+count_value(Tally *tally, const Input *input, bool is_foreign, Field field)
 {
 	int readings;
 
 	if (field.text == NULL || field.is_number || field.length > MAX_VALUE_BYTES)
 		return;
-	if (decoder_needs_transcoding(input, record))
+	if (is_foreign)
 	{
 		field.text = encoding_to_storable(field.text, field.length, input->encoding);
 		field.length = (int) strlen(field.text);
@@ -108,7 +108,9 @@ count_sample(Format *format, Input *input, const Layout *layout, List *tallies)
 			format->split(format, input, &record, fields) != NULL)
 			continue;
 		foreach(cell, tallies)
-			count_value(lfirst(cell), input, &record, fields[((Tally *) lfirst(cell))->field]);
+			count_value(lfirst(cell), input,
+						decoder_is_foreign(input, &record) && !layout->is_recoded,
+						fields[((Tally *) lfirst(cell))->field]);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

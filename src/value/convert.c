@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -147,6 +148,15 @@ converter_create(Oid type, int32 typmod, const Spelling *spelling)
 	converter->dotted_order = convert_dotted_order(spelling);
 	converter->contains_dates = contains_dates(base_type);
 	converter->checks_null = type != base_type && DomainHasConstraints(type);
+	get_typlenbyval(base_type, &converter->typlen, &converter->typbyval);
+	if (spelling->is_binary)
+	{
+		converter->direct = converter->unchecked = decline;
+		getTypeBinaryInputInfo(type, &input_function, &converter->input_param);
+		fmgr_info(input_function, &converter->input);
+		return converter;
+	}
+
 	converter->unchecked = converter->plain = choose_conversion(converter, base_type);
 	converter->respell = choose_respelling(converter);
 
@@ -155,7 +165,6 @@ converter_create(Oid type, int32 typmod, const Spelling *spelling)
 		(spelling->pattern != NULL || spelling->decimal_mark == DECIMAL_MARK_COMMA))
 		converter->unchecked = convert_respelled;
 	converter->direct = converter->checks_null ? decline : converter->unchecked;
-	get_typlenbyval(base_type, &converter->typlen, &converter->typbyval);
 
 	/*
 	 * domain_check() insists that the base type have a binary input function.
@@ -217,11 +226,28 @@ input_respelled(Converter *converter, char *string, int length)
 }
 
 static Datum
+receive_bytes(Converter *converter, char *bytes, int length)
+{
+	StringInfoData buffer = {.data = bytes, .len = length, .maxlen = length + 1};
+	Datum value = ReceiveFunctionCall(&converter->input, &buffer, converter->input_param,
+									  converter->typmod);
+
+	if (buffer.cursor != length)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+				errmsg("incorrect binary data format"));
+	return value;
+}
+
+static Datum
 call_input(Converter *converter, const char *text, int length, Arena *arena)
 {
 	char *string;
 	Datum value;
 
+	if (text == NULL && converter->spelling.is_binary)
+		return ReceiveFunctionCall(&converter->input, NULL, converter->input_param,
+								   converter->typmod);
 	if (text == NULL)
 		return InputFunctionCall(&converter->input, NULL, converter->input_param,
 								 converter->typmod);
@@ -230,8 +256,12 @@ call_input(Converter *converter, const char *text, int length, Arena *arena)
 	memcpy(string, text, length);
 	string[length] = '\0';
 
-	value = converter->respell != NULL ? input_respelled(converter, string, length) :
-										 input_string(converter, string);
+	if (converter->spelling.is_binary)
+		value = receive_bytes(converter, string, length);
+	else if (converter->respell != NULL)
+		value = input_respelled(converter, string, length);
+	else
+		value = input_string(converter, string);
 	if (!converter->typbyval)
 		value = arena_copy_datum(arena, value, converter->typlen);
 	pfree(string);

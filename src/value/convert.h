@@ -42,6 +42,7 @@ typedef struct Spelling
 	DecimalMark decimal_mark;
 	const char *pattern; /* of to_timestamp(), to_number() or COBOL; or NULL */
 	bool is_strict;		 /* what is not stated above is left to the input function */
+	bool is_binary;		 /* they are no text, but what the type's receive function takes */
 } Spelling;
 
 typedef enum ValueKind
