@@ -117,7 +117,9 @@ private_make() {
 		PG_CONFIG="$PG_CONFIG" "${make_arguments[@]}" "${@:2}" || status=$?
 
 	# A file that was edited during this build must look newer than its object.
-	find "$private/source" -name '*.o' -exec touch -r "$private/source/.copied" {} +
+	# The test module's objects have a build of their own, and are not yet current.
+	find "$private/source/$1" -path '*/./test' -prune -o \
+		-name '*.o' -exec touch -r "$private/source/.copied" {} +
 	return "$status"
 }
 
