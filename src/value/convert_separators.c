@@ -174,7 +174,9 @@ convert_refuse_number(const Converter *converter, const char *string)
 	int marks = convert_possible_marks(string, (int) strlen(string));
 	const char *hint = "Set the reader's decimal_mark to '.' or ','.";
 
-	if (mark == DECIMAL_MARK_UNSTATED && marks != 0 && strchr(string, ',') != NULL)
+	/* 1,5 is no integer under either mark. */
+	if (mark == DECIMAL_MARK_UNSTATED && marks != 0 && strchr(string, ',') != NULL &&
+		(marks == BOTH_MARKS || converter->kind != VALUE_INTEGER))
 		ereport(ERROR,
 				errcode(ERRCODE_BATCH_AMBIGUOUS_VALUE),
 				marks == BOTH_MARKS ? errmsg("number \"%s\" is ambiguous", string) :

@@ -171,7 +171,8 @@ SELECT is_safe(type, near_misses('-999.99', '.5', '0', '12345678.1234',
 FROM unnest(ARRAY['numeric', 'numeric(5,2)']) type;
 SELECT is(outcome('1.005', 'numeric', '', typmod_of('numeric(5,2)')), '1.01',
 	'the input function rounds');
-SELECT alike(outcome('1,5', 'numeric'), '22P02 | %"1,5"', 'a decimal comma is an error');
+SELECT alike(outcome('1,5', 'numeric'), '22R02 | %decimal_mark%', 'a decimal comma needs evidence or the option');
+SELECT alike(outcome('1,5', 'int'), '22P02 | %"1,5"%', 'but is merely wrong in an integer');
 
 -- Floats
 
