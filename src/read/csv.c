@@ -251,21 +251,27 @@ control_character(char letter)
 	return found != NULL ? controls[found - letters] : -1;
 }
 
-/* An escape that has no work to do is data, as in C:\data. */
-Field
-csv_unescape(char quote, char escape, char delimiter, CsvField field, char **scratch)
+/*
+ * Moves the field's value to scratch, and returns the end of it.  An escape that
+ * has no work to do is data, as in C:\data.
+ */
+char *
+csv_unescape(char quote, char escape, char delimiter, Field *field, char *scratch)
 {
-	const char *end = field.text + field.length;
-	char *value = *scratch;
-	char *next = value;
+	const char *end = field->text + field->length;
+	char *next = scratch;
 
-	if (escape == '\\' && !field.quoted && field.length == 2 && memcmp(field.text, "\\N", 2) == 0)
-		return (Field){NULL, 0};
-	for (const char *text = field.text; text < end; text++)
+	if (escape == '\\' && !field->is_quoted && field->length == 2 &&
+		memcmp(field->text, "\\N", 2) == 0)
+	{
+		*field = (Field){NULL, 0};
+		return scratch;
+	}
+	for (const char *text = field->text; text < end; text++)
 	{
 		char c = *text;
 
-		if (c == quote && field.quoted)
+		if (c == quote && field->is_quoted)
 			text++;
 		else if (c == escape && text + 1 < end)
 		{
@@ -281,8 +287,9 @@ csv_unescape(char quote, char escape, char delimiter, CsvField field, char **scr
 		}
 		*next++ = c;
 	}
-	*scratch = next;
-	return (Field){value, (int) (next - value), field.quoted};
+	field->text = scratch;
+	field->length = (int) (next - scratch);
+	return next;
 }
 
 static pg_noinline ErrorData *
@@ -293,12 +300,15 @@ split_with_options(CsvFormat *csv, const char *text, Field *fields)
 
 	for (int i = 0; i < csv->field_count; i++)
 	{
+		Field *field = &fields[i];
+
+		*field = (Field){NULL, 0};
 		if (i >= csv->scanned.nfields)
-			fields[i] = (Field){NULL, 0};
-		else if (csv->keeps_empty && csv_field(dialect, text, &csv->scanned, i).length == 0)
-			fields[i] = (Field){text, 0, csv_field(dialect, text, &csv->scanned, i).quoted};
-		else
-			fields[i] = csv_value(dialect, text, &csv->scanned, i, &scratch);
+			continue;
+		csv_value(dialect, text, &csv->scanned, i, &scratch, field);
+		if (field->text == NULL && csv->keeps_empty &&
+			csv_field(dialect, text, &csv->scanned, i).length == 0)
+			field->text = text;
 	}
 	if (memchr(csv->unquoted.data, '\0', scratch - csv->unquoted.data) != NULL)
 		return fault_error(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
@@ -329,7 +339,7 @@ split_csv(Format *format, const Input *input, const Record *record, Field *field
 
 	scratch = csv->unquoted.data;
 	for (int i = 0; i < count; i++)
-		fields[i] = csv_value(&plain, text, &scanned, i, &scratch);
+		csv_value(&plain, text, &scanned, i, &scratch, &fields[i]);
 	return NULL;
 }
 

@@ -94,7 +94,7 @@ keep_row(const CsvDialect *dialect, const Input *input, const CsvRecord *record)
 					   record->nfields,
 					   palloc(sizeof(Field) * record->nfields)};
 	for (int i = 0; i < record->nfields; i++)
-		row->fields[i] = csv_value(dialect, input->data + input->position, record, i, &scratch);
+		csv_value(dialect, input->data + input->position, record, i, &scratch, &row->fields[i]);
 	return row;
 }
 

@@ -236,58 +236,60 @@ origin_field(int field, const Input *input, const Record *record)
 }
 
 /* Quotes make a text of a null marker, but only for a type that such a text could be of. */
-static bool
-means_null(const DecodedColumn *column, Field field)
+static inline bool
+means_null(const DecodedColumn *column, const Field *field)
 {
-	if (field.text == NULL)
+	const char *text = field->text;
+	int length = field->length;
+
+	if (text == NULL)
 		return true;
 	if (!column->blank_is_null)
-		return !field.is_quoted &&
-			   ((field.length == 0 && column->empty_is_null) ||
-				value_options_means_null(column->options, field.text, field.length));
+		return !field->is_quoted && ((length == 0 && column->empty_is_null) ||
+									 value_options_means_null(column->options, text, length));
 
-	for (; field.length > 0 && field.text[0] == ' '; field.length--)
-		field.text++;
-	while (field.length > 0 && field.text[field.length - 1] == ' ')
-		field.length--;
-	return field.length == 0 || value_options_means_null(column->options, field.text, field.length);
+	for (; length > 0 && text[0] == ' '; length--)
+		text++;
+	while (length > 0 && text[length - 1] == ' ')
+		length--;
+	return length == 0 || value_options_means_null(column->options, text, length);
 }
 
-static Converter *
-converter_for(const DecodedColumn *column, Field field)
+static inline Converter *
+converter_for(const DecodedColumn *column, const Field *field)
 {
-	return field.is_number ? column->point_converter : column->converter;
+	return field->is_number ? column->point_converter : column->converter;
 }
 
 /* Returns false if the field needs more than a direct conversion. */
 static pg_noinline bool
-convert_with_options(const DecodedColumn *column, Field field, Arena *arena, Datum *value,
+convert_with_options(const DecodedColumn *column, const Field *field, Arena *arena, Datum *value,
 					 bool *isnull)
 {
 	*value = 0;
 	*isnull = means_null(column, field);
 	return *isnull ? !column->converter->checks_null :
-					 convert_directly(converter_for(column, field), field.text, field.length, arena,
-									  value);
+					 convert_directly(converter_for(column, field), field->text, field->length,
+									  arena, value);
 }
 
 /* For all that a direct conversion of the field itself does not cover */
 static pg_noinline Datum
 convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input,
-			   const Record *record, Field field, Arena *arena, bool *isnull)
+			   const Record *record, const Field *fields, Arena *arena, bool *isnull)
 {
 	MemoryContext caller = MemoryContextSwitchTo(decoder->scratch);
 	Datum value = 0;
+	Field field;
 
 	MemoryContextReset(decoder->scratch); /* first, as the last call may have failed */
 	decoder->current = (int) (column - decoder->columns);
-	if (column->field < 0)
-		field = origin_field(column->field, input, record);
-	else if (field.text != NULL && needs_transcoding(decoder, input, record))
+	field = column->field >= 0 ? fields[column->field] : origin_field(column->field, input, record);
+	if (column->field >= 0 && field.text != NULL && needs_transcoding(decoder, input, record))
 		field = transcode(input, field);
 
-	if (!convert_with_options(column, field, arena, &value, isnull))
-		value = convert_by_input(converter_for(column, field), *isnull ? NULL : field.text,
+	if (!convert_with_options(column, &field, arena, &value, isnull))
+		value = convert_by_input(converter_for(column, &field), *isnull ? NULL : field.text,
 								 field.length, arena);
 	MemoryContextSwitchTo(caller);
 	return value;
@@ -310,27 +312,26 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 	for (int i = 0; i < count; i++)
 	{
 		const DecodedColumn *column = &decoder->columns[i];
-		Field field = {0};
 
 		if (likely(column->is_plain))
 		{
-			field = fields[column->field];
-			nulls[i] = field.text == NULL;
+			const Field *field = &fields[column->field];
+
+			nulls[i] = field->text == NULL;
 			values[i] = 0;
 			if (nulls[i] ? !column->converter->checks_null :
-						   direct && convert_directly(column->converter, field.text, field.length,
+						   direct && convert_directly(column->converter, field->text, field->length,
 													  &items->arena, &values[i]))
 				continue;
 		}
-		else if (column->field >= 0)
-		{
-			field = fields[column->field];
-			if (direct && convert_with_options(column, field, &items->arena, &values[i], &nulls[i]))
-				continue;
-		}
+		else if (column->field >= 0 && direct &&
+				 convert_with_options(column, &fields[column->field], &items->arena, &values[i],
+									  &nulls[i]))
+			continue;
 		if (!may_raise)
 			return false;
-		values[i] = convert_slowly(decoder, column, input, record, field, &items->arena, &nulls[i]);
+		values[i] = convert_slowly(decoder, column, input, record, fields, &items->arena,
+								   &nulls[i]);
 	}
 	return true;
 }
