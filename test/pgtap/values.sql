@@ -223,6 +223,18 @@ FROM samples, unnest(ARRAY['999,999.99', 'FM999G990D99', 'S000000.00', '999999.9
 	'999G999D99PR', 'SG999999V99', '$999,999.99']) pattern
 GROUP BY pattern;
 
+-- The other formats share all this.
+
+SELECT is(batch.preview(batch.fixed_reader(save_bytes('input.txt', E'0123J31012026N/A 1,5\n'),
+		'{1-5, 6-13, 14-16, 17-20}', 'a numeric, b date, c text, d numeric', nulls => '{N/A}',
+		formats => '{"a": "S9(3)V99", "b": "DDMMYYYY"}')),
+	'{"a": -12.31, "b": "2026-01-31", "c": null, "d": 1.5}', 'fixed width');
+SELECT results_eq(format($$SELECT item ->> 'a' FROM batch.preview(batch.json_reader(%L, 'a numeric')) item$$,
+		save_bytes('input.jsonl', E'{"a": "1.234"}\n{"a": "0,5"}\n{"a": 1.234}\n{"a": 2.5}\n')),
+	ARRAY['1234', '0.5', '1.234', '2.5'], 'a JSON number has a point, whatever its column''s strings have');
+SELECT throws_ok(format($$SELECT batch.preview(batch.copy_reader(%L, 'a numeric'))$$,
+	save_bytes('input.txt', E'1,234.50\n')), '22P02', NULL, 'COPY''s formats have no leniency');
+
 -- Each file has its own evidence, which holds for as long as the file is read.
 
 CREATE TABLE sale (day date, amount numeric, n int CONSTRAINT small CHECK (n < 3));

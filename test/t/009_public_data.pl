@@ -133,4 +133,34 @@ foreach my $line (@listed)
 	}
 }
 
+# Typed columns, against a cast of the same column read as text
+foreach my $case (
+	[ '2024_polls', 'start_date', 'date', 'v::date' ],
+	[ '2024_polls', 'has_prez', 'boolean', 'v::boolean' ],
+	[ 'cabinet-turnover', 'start_date', 'date', 'v::date' ],
+	[ 'BarackObama', 'created_at', 'timestamp', 'v::timestamp', "encoding => 'LATIN1'" ],
+	[ 'movies', 'domgross', 'bigint', "nullif(v, '#N/A')::bigint", "nulls => '{#N/A}'" ],
+	[ 'unisex_names_table', 'total', 'numeric', 'v::numeric' ],
+	[ 'recent-grads', 'sharewomen', 'float8', 'v::float8' ],
+	[
+		'NFL_fandom_data-google_trends', 'trump_2016_vote',
+		'numeric', "rtrim(v, '%')::numeric",
+		q(formats => '{"trump_2016_vote": "99.99%"}')
+	])
+{
+	my ($name, $column, $type, $cast, $options) = @$case;
+	my $reader = 'batch.csv_reader(' . sql_literal("$data/fivethirtyeight/$name.csv");
+	my $encoding = $name eq 'BarackObama' ? 'LATIN1' : 'UTF8';
+	my $typed = join ', ', "'$column $type'", $options // ();
+
+	is(sql($node, <<"SQL"), 't|t', "$name: $column as $type");
+SET DateStyle = 'ISO, MDY';
+SELECT count(v) > 100, bool_and((typed ->> '$column')::$type IS NOT DISTINCT FROM $cast)
+FROM ROWS FROM (batch.preview($reader, $typed), 10000),
+                batch.preview($reader, '$column text', encoding => '$encoding'), 10000))
+         pair (typed, plain),
+     jsonb_extract_path_text(plain, '$column') v
+SQL
+}
+
 done_testing();
