@@ -31,13 +31,13 @@ typedef struct Preview
 
 PG_FUNCTION_INFO_V1(batch_preview);
 
-/* Does the text start like the template, in which 0 stands for any digit? */
+/* Does the text start like the shape, in which 0 stands for any digit? */
 static bool
-starts_like(const char *text, const char *template)
+starts_like(const char *text, const char *shape)
 {
-	for (; *template != '\0'; text++, template ++)
+	for (; *shape != '\0'; text++, shape++)
 	{
-		if (*template == '0' ? !isdigit((unsigned char) *text) : *text != *template)
+		if (*shape == '0' ? !isdigit((unsigned char) *text) : *text != *shape)
 			return false;
 	}
 	return true;
@@ -49,7 +49,7 @@ type_of_parameter(JsonbValue *value)
 {
 	char *text;
 
-	if (value == NULL)
+	if (value == NULL || value->type == jbvNull)
 		return "text";
 	if (value->type == jbvBool)
 		return "boolean";
@@ -59,8 +59,13 @@ type_of_parameter(JsonbValue *value)
 		return strchr(text, '.') == NULL && strlen(text) < 19 ? "bigint" : "numeric";
 	}
 	if (value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data))
-		return psprintf("%s[]", type_of_parameter(
-									getIthJsonbValueFromContainer(value->val.binary.data, 0)));
+	{
+		JsonbValue *first = getIthJsonbValueFromContainer(value->val.binary.data, 0);
+
+		return psprintf("%s[]", first != NULL && first->type == jbvNumeric ?
+									"numeric" :
+									type_of_parameter(first));
+	}
 	if (value->type != jbvString)
 		return "pg_catalog.jsonb";
 

@@ -61,6 +61,24 @@ csv_pass_comment(const CsvShape *shape, Input *input)
 	return true;
 }
 
+/* Excel takes a first line such as sep=; for the delimiter, so programs write one. */
+static void
+take_declared_delimiter(CsvDialect *dialect, Input *input)
+{
+	uint32 consumed;
+	uint32 length = input_line_length(input, &consumed);
+	const char *line = input->data + input->position;
+
+	if (length != strlen("sep=;") || pg_strncasecmp(line, "sep=", 4) != 0 || line[4] == '\0' ||
+		strchr(USUAL_DELIMITERS, line[4]) == NULL || line[4] == dialect->quote ||
+		line[4] == dialect->escape)
+		return;
+	if (dialect->delimiter == '\0')
+		dialect->delimiter = line[4];
+	input->position += consumed;
+	input->line++;
+}
+
 static void
 fill_sample(const CsvShape *shape, Input *input)
 {
@@ -448,6 +466,7 @@ csv_header_read(CsvShape *shape, Input *input, const WantedColumns *wanted)
 	Layout *layout;
 	List *rows;
 
+	take_declared_delimiter(&shape->dialect, input);
 	fill_sample(shape, input);
 	if (is_blank_file(input))
 		return NULL;

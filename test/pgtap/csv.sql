@@ -120,6 +120,8 @@ CALL reads('a trailing separator on the data', E'id;name\n1;a;\n2;;\n', '(1,a) (
 CALL reads('a trailing separator, by position', E'1|a|\n2|b|\n', '(1,a) (2,b)', 'header => false');
 CALL reads('title lines', E'Report, by name\n"As of" today\n\nid;name\n1;a\n', '(1,a,5)',
 	columns => :'lined');
+CALL reads('Excel''s line that names the delimiter', E'sep=;\na,b;c\n', '("a,b",c)', 'header => false',
+	'x text, y text');
 CALL reads('a title padded with separators', E'Customers,,\n,,\nid,name,city\n1,a,b\n', '(1,a,b)',
 	columns => :'three');
 CALL reads('a header in row 50', convert_to(repeat(E'title\n', 49) || E'id,name\n1,a\n', 'UTF8'), '(1,a)');

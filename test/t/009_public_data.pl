@@ -137,7 +137,11 @@ foreach my $line (@listed)
 foreach my $case (
 	[ '2024_polls', 'start_date', 'date', 'v::date' ],
 	[ '2024_polls', 'has_prez', 'boolean', 'v::boolean' ],
-	[ 'cabinet-turnover', 'start_date', 'date', 'v::date' ],
+	[
+		'cabinet-turnover', 'start_date', 'date',
+		"CASE WHEN v ~ '/' THEN v::date END",
+		"nulls => '{Aug. 1981, Bush admin, Clinton admin, Reagan admin}'"
+	],
 	[ 'BarackObama', 'created_at', 'timestamp', 'v::timestamp', "encoding => 'LATIN1'" ],
 	[ 'movies', 'domgross', 'bigint', "nullif(v, '#N/A')::bigint", "nulls => '{#N/A}'" ],
 	[ 'unisex_names_table', 'total', 'numeric', 'v::numeric' ],

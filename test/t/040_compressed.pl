@@ -45,8 +45,8 @@ my %packers = (
 	xz => sub { through($_[0], 'xz', '-0') },
 	zip => sub { zip_of('a.csv', $_[0]) });
 
-# Larger than any buffer, also when compressed.
-my $count = 6000;
+# Larger than any buffer, also when compressed, and than what is read ahead for evidence.
+my $count = 16000;
 my @lines = map {
 	"$_," . join('', map { sprintf '%08x', rand 2**32 } 1 .. 16) . "\n"
 } 1 .. $count;

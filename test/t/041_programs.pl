@@ -140,7 +140,7 @@ sub is_gone
 foreach my $pack ('cat', 'gzip -1', 'zstd -1')
 {
 	my ($job) = $pack =~ /(\w+)/;
-	my $half = "$rows | head -c 1200000 | $pack; echo 'lost the connection' >&2; exit 3";
+	my $half = "$rows | head -c 1500000 | $pack; echo 'lost the connection' >&2; exit 3";
 
 	define_job($job, script($job, $half), step => 'chunk_size => 1000, skip_limit => -1');
 	like(
