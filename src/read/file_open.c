@@ -233,7 +233,8 @@ file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
 	}
 
 	/* A finished file's rows may have been moved on, as from a staging table. */
-	if (run.lost_unlogged || (cursor->loss != NULL && !record.finished))
+	if (run.lost_unlogged ||
+		(cursor->loss != NULL && (!record.finished || setup->step.publishes_at_end)))
 		refuse(setup, path, cursor->loss, "To have it read from its start,");
 
 	input_open(setup->input, path);

@@ -20,6 +20,7 @@ typedef struct ReaderStep
 	/* As the writer's function of that name, for the state that an earlier run left */
 	const char *(*rows_lost)(void *writer, Jsonb *state);
 	void *writer;
+	bool publishes_at_end; /* what an unfinished run wrote has reached no one */
 } ReaderStep;
 
 typedef struct Reader Reader;

@@ -17,6 +17,9 @@ DECLARE
     of_one_liners CONSTANT text := ', if_complete text, job text, timeout interval';
     of_load CONSTANT text :=
         'only_new boolean, on_conflict text, key text[], ' || of_items || of_one_liners;
+    of_export CONSTANT text :=
+        'if_exists text, rows_per_file bigint, header_text text, footer_text text, '
+        'header boolean, spreadsheet boolean, ' || of_items || of_one_liners;
     routine record;
 BEGIN
     FOR routine IN
@@ -36,6 +39,12 @@ BEGIN
             ('PROCEDURE', 'in_chunks', 'command text', of_commands || of_one_liners,
              'run one UPDATE or DELETE in chunks, as a job that the same call resumes')
         ) v(kind, name, required, options, comment)
+        UNION ALL
+        SELECT 'PROCEDURE', 'export', required, of_export,
+               'write a table, a query or a reader''s items to a file, as a job that the same call resumes',
+               format('batch.export(%s, %s)', required, of_export)
+        FROM unnest('{text, jsonb}'::text[]) source, unnest('{text, jsonb}'::text[]) destination,
+             format('source %s, destination %s', source, destination) required
     LOOP
         EXECUTE format('CREATE %s batch.%I(%s, %s DEFAULT NULL) %s LANGUAGE c AS %L, %L',
                        routine.kind, routine.name, routine.required,

@@ -255,6 +255,7 @@ write_rows(Writer *base, ItemRange *range)
 	}
 	MemoryContextSwitchTo(caller);
 	range->current = -1;
+	base->held_bytes = pending->text.len;
 	return pending->count - before;
 }
 

@@ -69,7 +69,8 @@ struct Writer
 	void (*screen)(Writer *writer, ItemRange *range, bool *suspects);
 
 	/*
-	 * Returns its state for the checkpoint of a chunk that has written items.  All
+	 * Returns its state for the checkpoint of a chunk that has written items or, if it has
+	 * finish(), that ends the input.  All
 	 * earlier chunks have committed by then, and it has been given the last one's state.
 	 */
 	Jsonb *(*save)(Writer *writer);
@@ -79,6 +80,9 @@ struct Writer
 	 * another until it sets *is_done; also after a restart.  Returns its state.
 	 */
 	Jsonb *(*finish)(Writer *writer, bool *is_done);
+
+	/* Set by write(): the memory that the chunk's items take up until save() */
+	Size held_bytes;
 
 	/* Set by set_shape(): the names of its targets' foreign keys to themselves */
 	List *self_references;

@@ -9,6 +9,7 @@
 #	peer	the peer's, or a list of which the fastest counts; all must leave the same rows in
 #			the table "target"
 #	input	the kind of file, from Input.pm, that :'input' names; :'clean' has no faults
+#	output	true if all must leave the same bytes in the file :'output' instead
 #	rows	a cap on the file's rows, for work that is slow by nature
 #	repeat	how often the timed SQL is run in a round
 #	memory	the most private memory that the worker may use, in MB
@@ -27,6 +28,7 @@ use Input;
 my $plain = "CREATE TABLE target ($Input::columns);";
 my $keyed = "CREATE TABLE target ($Input::columns, PRIMARY KEY (id));";
 my $staging = "CREATE UNLOGGED TABLE staging ($Input::columns);";
+my $raw_lines = q{(FORMAT csv, DELIMITER E'\1', QUOTE E'\2')};
 my $transform = 'SELECT id, account_id, quantity, amount * quantity AS amount, created_at, '
   . 'reference, currency, description, note';
 
@@ -161,8 +163,7 @@ sub reading
 		input => $input,
 		target => 2,
 		setup => $plain . "CREATE UNLOGGED TABLE staging (raw $raw_type);",
-		peer => q{COPY staging FROM :'input' (FORMAT csv, DELIMITER E'\1', QUOTE E'\2');}
-		  . "INSERT INTO target $select;");
+		peer => "COPY staging FROM :'input' $raw_lines; INSERT INTO target $select;");
 }
 
 sub reading_fixed
@@ -183,6 +184,21 @@ sub reading_fixed
 	return (
 		reading('fixed', 'text', 'SELECT ' . join(', ', @casts) . ' FROM staging'),
 		ours => load() =~ s/:'input'/batch.fixed_reader(:'input', '{${\ join ',', @positions}}')/r);
+}
+
+sub exporting
+{
+	my ($format, $copy) = @_;
+
+	return (
+		name => "export_$format",
+		target => 2,
+		setup => filled('source', 1) . 'SET synchronize_seqscans = off;',
+		ours => "CALL batch.export('source', batch.${format}_writer(:'output'));",
+		peer => "$copy\n\\! sync output",
+		input => 'clean',
+		output => 1,
+		memory => 64);
 }
 
 our @all = (
@@ -265,6 +281,16 @@ our @all = (
 		peer => "INSERT INTO target SELECT * FROM xmltable('/rows/row' PASSING"
 		  . " xmlparse(DOCUMENT pg_read_file(:'input')) COLUMNS $Input::columns);",
 		rows => 200_000,
+	},
+	{
+		exporting('csv', "COPY source TO :'output' (FORMAT csv, HEADER);"),
+		work => 'export to CSV',
+		against => 'COPY TO, sync',
+	},
+	{
+		exporting('json', "COPY (SELECT row_to_json(source) FROM source) TO :'output' $raw_lines;"),
+		work => 'export to JSON Lines',
+		against => 'COPY row_to_json, sync',
 	},
 	{ transforming($keyed), name => 'table_keyed', work => 'table, primary key', target => 1.5 },
 	{ transforming($plain), name => 'table_plain', work => 'table, no index', target => 1.6 },

@@ -6,6 +6,8 @@ use strict;
 use warnings FATAL => 'all';
 use autodie;
 
+use Cwd qw(getcwd);
+use Digest::MD5;
 use List::Util qw(max min);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
@@ -18,6 +20,7 @@ use Traffic;
 my $memory_tolerance = 1.1;
 my $sample_interval = 0.005;
 
+my $output = getcwd() . '/output';
 my $rows = number_option('ROWS', 2_000_000);
 my $rounds = number_option('ROUNDS', 5);
 my $memory_rows = number_option('MEMORY_ROWS', undef);
@@ -74,7 +77,7 @@ sub choose_input
 	my $input = Input::file($case->{input}, $count);
 
 	$session->query("\\set clean '$clean->{path}'\n\\set input '$input->{path}'");
-	$session->query("\\set rows $count");
+	$session->query("\\set rows $count\n\\set output '$output'");
 	return $input->{lost};
 }
 
@@ -84,6 +87,7 @@ sub drop_tables
 	my ($session) = @_;
 
 	$session->query('DROP SCHEMA public CASCADE; CREATE SCHEMA public;');
+	unlink $output if -e $output;
 	return;
 }
 
@@ -127,6 +131,14 @@ sub checksum
 		SQL
 }
 
+sub output_checksum
+{
+	open my $file, '<:raw', $output;
+	my $sum = Digest::MD5->new->addfile($file)->hexdigest;
+	close $file;
+	return $sum;
+}
+
 # Times one side.  Returns the seconds for one repetition, and a summary of the rows.
 sub take_turn
 {
@@ -141,7 +153,10 @@ sub take_turn
 	my $seconds = (clock_gettime(CLOCK_MONOTONIC) - $start) / $repeat;
 
 	check_history($session, $case, scalar @$lost) if $is_ours;
-	my $sum = $case->{input} ? checksum($session, $is_ours ? [] : $lost) : '';
+	my $sum =
+		$case->{output} ? output_checksum()
+	  : $case->{input} ? checksum($session, $is_ours ? [] : $lost)
+	  : '';
 	drop_tables($session);
 	return ($seconds, $sum);
 }

@@ -60,7 +60,7 @@ sub run_page
 		{
 			$examples++;
 			$output =
-			  run_example($page, $block =~ s{'/in/}{'$folder/}gr, "$page, example $examples,");
+			  run_example($page, $block =~ s{'/(?:in|out)/}{'$folder/}gr, "$page, example $examples,");
 		}
 		elsif ($kind eq 'text')
 		{

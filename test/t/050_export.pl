@@ -1,4 +1,4 @@
-# Export through failures, crashes and a full disk.
+# Export through failures, crashes and a full disk; compression; rights; and the one-liner.
 use strict;
 use warnings FATAL => 'all';
 
@@ -179,5 +179,90 @@ SKIP:
 		md5_hex("x\n" . ('x' x 4999 . "\n") x 4000),
 		'it resumes once there is room');
 }
+set_trap('none');
+sql($node, 'DROP TRIGGER trap ON batch_catalog.step_execution');
+
+# The one-liner
+
+my $folder = new_folder();
+
+sql($node, <<"SQL");
+CREATE TABLE "a (b)" AS SELECT 1 id;
+CALL batch.export('"a (b)"', '$folder/a.csv', header => false, footer_text => '''end''');
+CALL batch.export('SELECT*FROM"a (b)"', '$folder/a.JSONL');
+CALL batch.export('public."a (b)"', '$folder/a.xml', header_text => '''<!-- -->''');
+CALL batch.export(batch.table_reader('"a (b)"'), '$folder/a.copy');
+CALL batch.export('VALUES (1)', batch.fixed_writer('$folder/a.txt', '{1-3}'), rows_per_file => 1);
+SQL
+is_deeply(
+	[ map { slurp_file("$folder/$_") } qw(a.csv a.JSONL a.xml a.copy a_000001.txt) ],
+	[
+		"1\nend\n",
+		qq({"id":1}\n),
+		qq(<?xml version="1.0" encoding="UTF-8"?>\n<rows>\n<!-- -->\n<row><id>1</id></row>\n</rows>\n),
+		"1\n",
+		"  1\n"
+	],
+	'export takes a name, a query or a reader, and a path or a writer');
+
+my $call = "CALL batch.export('source', '$folder/b.csv', checks => '{id <> 3000}'";
+
+like(sql_error($node, "$call)"), qr/check failed/, 'it fails');
+like(
+	sql_messages($node, "$call, skip_limit => 1)"),
+	qr/\b1000 written/,
+	'and the same call resumes');
+like(sql_error($node, "$call)"), qr/58P02.*if_exists => 'replace'/s, 'but does not overwrite');
+chmod 0600, "$folder/b.csv";
+sql($node, "$call, skip_limit => 1, if_exists => 'replace')");
+is((stat "$folder/b.csv")[2] & oct 777, oct 600, 'a private file stays private');
+like(
+	sql_error($node, "CALL batch.export('source', batch.table_writer('source'))"),
+	qr/destination must be a path or a file writer/,
+	'a table is no destination');
+
+foreach my $ending (qw(gz zst bz2 xz))
+{
+	is( sql($node, <<"SQL"),
+CREATE TABLE $ending (LIKE source);
+CALL batch.export('SELECT * FROM source WHERE false', '$folder/none.csv.$ending');
+CALL batch.export('SELECT * FROM source WHERE id <= 1700', '$folder/some.csv.$ending');
+CALL batch.load('$ending', '$folder/*.csv.$ending');
+SELECT count(*) FROM $ending NATURAL JOIN source;
+SQL
+		1700, "what is written as .$ending can be loaded");
+	cmp_ok(-s "$folder/some.csv.$ending", '<', 100_000, 'and is compressed');
+}
+
+# Rights
+
+my ($granted, $other) = (new_folder(), new_folder());
+
+symlink $other, "$granted/away" or BAIL_OUT("could not create a link: $!");
+symlink "$other/a.csv", "$granted/link.csv" or BAIL_OUT("could not create a link: $!");
+sql($node, <<"SQL");
+CREATE ROLE clerk LOGIN;
+GRANT USAGE ON SCHEMA batch TO clerk;
+ALTER ROLE clerk SET batch.read_directories = '$other';
+ALTER ROLE clerk SET batch.write_directories = '$granted';
+SQL
+
+sub export_as_clerk
+{
+	my ($path) = @_;
+
+	return sql_error(
+		$node,
+		"CALL batch.export('SELECT 1 n', '$path', if_exists => 'replace')",
+		user => 'clerk');
+}
+
+is(export_as_clerk("$granted/a.csv"), '', 'a role writes in the folder that it was granted');
+like(export_as_clerk($_), qr/42501/, 'but not outside it')
+  for "$other/a.csv", "$granted/away/a.csv", "$granted/../a.csv";
+like(export_as_clerk("$granted/link.csv"), qr/not a regular file/, 'nor through a link');
+is_deeply(names_in($other), [], 'which leaves no trace');
+sql($node, 'GRANT pg_write_server_files TO clerk');
+is(export_as_clerk("$other/a.csv"), '', 'with the role that COPY needs, it writes anywhere');
 
 done_testing();
