@@ -2,12 +2,7 @@
  * convert_numeric.c
  *	  Direct conversion to numeric.
  *
- * numeric.c keeps its format to itself, but pg_upgrade keeps it from changing.
- * We build only the short form: a 16-bit header, then the value's groups of
- * four decimal digits, counted from the point, without zero groups at either
- * end.  The weight is the power of 10000 of the first group.  Zero has no
- * groups, no weight and no sign.
- *
+ * We build only the short form; see numeric_format.h.
  * Exponents, and values that need rounding, are left to numeric_in().
  */
 #include "postgres.h"
@@ -16,14 +11,9 @@
 
 #include "compat.h"
 #include "value/convert_internal.h"
+#include "value/numeric_format.h"
 #include "value/swar.h"
 
-#define HEADER_SHORT 0x8000
-#define HEADER_NEGATIVE 0x2000
-#define HEADER_SCALE_SHIFT 7
-#define HEADER_WEIGHT_MASK 0x007F
-
-#define GROUP_DIGITS 4
 #define GROUPS_OFFSET (VARHDRSZ_SHORT + sizeof(uint16))
 
 /* On each side of the point: the greatest scale that the header can hold. */

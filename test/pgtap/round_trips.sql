@@ -32,6 +32,7 @@ CALL round_trip('sample', batch.csv_writer('.tsv.gz', line_end => E'\r\n'), batc
 CALL round_trip('sample', batch.csv_writer('.csv', delimiter => ';'), batch.csv_reader(''));
 CALL round_trip('sample', batch.copy_writer('.zst'), batch.copy_reader(''));
 CALL round_trip('sample', batch.copy_writer('', 'csv'), batch.copy_reader('', format => 'csv'));
+CALL round_trip('sample', batch.copy_writer('', 'binary'), batch.copy_reader('', format => 'binary'));
 CALL round_trip('sample', batch.xml_writer('.xml'), batch.xml_reader(''));
 
 -- json_reader makes no row value of an object.
