@@ -345,6 +345,10 @@ decoder_fault(const Decoder *decoder, const Input *input, const Record *record, 
 	JsonbParseState *item = json_begin();
 
 	fault->column = NameStr(TupleDescAttr(decoder->desc, decoder->current)->attname);
+
+	/* Receive functions take a short value for a client's fault, which is never skipped. */
+	if (decoder->is_binary && error->sqlerrcode == ERRCODE_PROTOCOL_VIOLATION)
+		error->sqlerrcode = ERRCODE_INVALID_BINARY_REPRESENTATION;
 	if (needs_transcoding(decoder, input, record) || decoder->is_binary ||
 		record->length > MAX_KEPT_RECORD)
 		return fault;

@@ -152,14 +152,16 @@ check_end_of_array(const JsonFormat *json, Input *input)
 	InputMark bracket = input_mark(input, input->position, input->line);
 	uint32 start = input->position++;
 	int depth = 0;
+	char last = ']';
 
 	for (int objects = list_length(json->root); objects > 0;)
 	{
 		Field token = take_token(input);
 
-		if (depth == 0 && token.text[0] == ']')
+		if (depth == 0 && (token.text[0] == ']' || (change_of_depth(token) > 0 && last != ':')))
 			framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT,
-						   "JSON array has more than one closing bracket", NULL);
+						   "JSON array is closed before its last element", NULL);
+		last = token.text[0];
 		if (depth == 0 && token.text[0] == '}')
 			objects--;
 		else

@@ -231,6 +231,8 @@ key_map_learn(KeyMap *map, const char *name, int length)
 	{
 		key = &map->unkept[matched.slot == NO_SLOT ? 0 : 2 * matched.slot + matched.is_exact + 1];
 		*key = matched;
+		if (map->is_sampling && key->slot != NO_SLOT)
+			map->slots[key->slot].is_sampled = true;
 		return key;
 	}
 
