@@ -213,3 +213,24 @@ files_clear_marks(int64 id)
 {
 	QUERY_ROW("DELETE FROM batch_catalog.file_marks WHERE file_id = $1", arg_int64(id));
 }
+
+/* Returns the last writer states of the steps in abandoned instances of the run's job. */
+List *
+files_abandoned_outputs(int64 run_id)
+{
+	List *states = NIL;
+	ListCell *cell;
+
+	foreach(cell,
+			QUERY_ROWS("SELECT DISTINCT ON (s.instance_id, s.step_name) s.writer_state"
+					   "  FROM batch_catalog.step_execution run"
+					   "  JOIN batch_catalog.job_execution own ON own.id = run.execution_id"
+					   "  JOIN batch_catalog.job_execution e ON e.job_id = own.job_id"
+					   "  JOIN batch_catalog.step_execution s ON s.instance_id = e.instance_id"
+					   " WHERE run.id = $1 AND e.status = 'ABANDONED' AND e.resumed_by IS NULL"
+					   "   AND s.writer_state IS NOT NULL"
+					   " ORDER BY s.instance_id, s.step_name, s.id DESC",
+					   arg_int64(run_id)))
+		states = lappend(states, row_jsonb(lfirst(cell), "writer_state"));
+	return states;
+}

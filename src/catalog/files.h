@@ -55,5 +55,6 @@ extern char *files_left_out_by(int64 execution_id);
 extern List *files_read_marks(int64 id);
 extern void files_add_marks(int64 id, int64 *values, int count);
 extern void files_clear_marks(int64 id);
+extern List *files_abandoned_outputs(int64 run_id);
 
 #endif

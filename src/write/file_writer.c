@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "catalog/files.h"
 #include "exec/path_template.h"
 #include "value/json.h"
 #include "write/compress.h"
@@ -158,6 +159,27 @@ restore_files(Writer *base, Jsonb *state)
 	((FileWriter *) base)->state = state;
 }
 
+static char *
+path_of(Jsonb *state)
+{
+	return json_require_text(json_require_object(state, "form"), "path");
+}
+
+/* abandon() cannot do this: it may roll back, and its caller may lack the right. */
+static void
+discard_abandoned_drafts(FileWriter *writer, int64 run_id)
+{
+	ListCell *cell;
+
+	foreach(cell, files_abandoned_outputs(run_id))
+	{
+		Jsonb *state = lfirst(cell);
+
+		if (file_writer_wrote(state) && json_get(state, "output") != NULL)
+			output_discard(writer->output, path_of(state), json_require_object(state, "output"));
+	}
+}
+
 static void
 open_files(Writer *base, const WriterStep *step)
 {
@@ -182,7 +204,10 @@ open_files(Writer *base, const WriterStep *step)
 	if (!step->is_test)
 		writer->output = output_open(&writer->files, step->run_id);
 	if (!step->is_test && writer->state == NULL)
+	{
+		discard_abandoned_drafts(writer, step->run_id);
 		output_require_room(writer->output, 1);
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -191,8 +216,7 @@ rows_lost(Writer *base, Jsonb *state)
 {
 	if (!file_writer_wrote(state) || stage_of(state) == STAGE_PUBLISHED)
 		return NULL;
-	return psprintf("They went into file \"%s\", which was not completed.",
-					json_require_text(json_require_object(state, "form"), "path"));
+	return psprintf("They went into file \"%s\", which was not completed.", path_of(state));
 }
 
 /* In text, a column may change its type. */

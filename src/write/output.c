@@ -340,6 +340,28 @@ remove_later_files(Output *output, char *(*name_of)(const Output *output, int nu
 		draft_remove(output->drafts, name_of(output, last));
 }
 
+/* An attempt that did not commit may have got further than the state. */
+static void
+remove_spare_drafts(Output *output)
+{
+	remove_later_files(output, draft_name);
+	draft_remove(output->drafts, rest_name(output, 0));
+	draft_remove(output->drafts, rest_name(output, 1));
+}
+
+void
+output_discard(Output *output, const char *path, Jsonb *state)
+{
+	size_t folder_length = last_dir_separator(path) - path;
+
+	if (strcmp(pnstrdup(path, folder_length), output->drafts->folder_path) != 0)
+		return;
+	load_state(output, state);
+	remove_spare_drafts(output);
+	for (int number = output->number; number > 0; number--)
+		draft_remove(output->drafts, draft_name(output, number));
+}
+
 void
 output_publish(Output *output, Jsonb *state)
 {
@@ -363,9 +385,7 @@ output_publish(Output *output, Jsonb *state)
 		output_require_room(output, output->number + 1);
 		remove_later_files(output, published_name);
 	}
-	remove_later_files(output, draft_name);
-	draft_remove(output->drafts, rest_name(output, 0));
-	draft_remove(output->drafts, rest_name(output, 1));
+	remove_spare_drafts(output);
 	foreach(cell, unpublished)
 		draft_rename(output->drafts, draft_name(output, lfirst_int(cell)),
 					 published_name(output, lfirst_int(cell)));

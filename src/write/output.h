@@ -40,4 +40,7 @@ extern Jsonb *output_save(Output *output);
 /* Takes a committed state in which the last file has ended.  Can be repeated. */
 extern void output_publish(Output *output, Jsonb *state);
 
+/* Removes the drafts of another run, if they are in the same folder. */
+extern void output_discard(Output *output, const char *path, Jsonb *state);
+
 #endif

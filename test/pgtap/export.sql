@@ -129,6 +129,18 @@ CALL attempt_step('back', ids(), batch.table_writer('sink'), :fails_at_6);
 CALL attempt_step('back', ids(), csv_to('back.csv'));
 SELECT is(outcome('back'), 'FAILED 55000', 'or a file in the place of a table');
 
+SELECT batch.create_job('litter', parameters => 'n int') \gset
+SELECT batch.add_step('litter', 'write', ids(), csv_to('litter{n}.gz', '{"rows_per_file": 3}'),
+	chunk_size => 2, checks => '{id <> params.n}') \gset
+CALL attempt('litter', '{"n": 5}');
+CALL attempt('litter', '{"n": 6}');
+SELECT batch.abandon('litter') \gset
+CALL attempt('litter', '{"n": 0}');
+SELECT is(files_like('.litter6%'), '', 'the next run removes the drafts of an abandoned one');
+CALL attempt('litter', '{"n": 5}');
+SELECT is(outcome('litter') || (files_like('.litter5%') <> ''), 'FAILED 23514true',
+	'but not those of one that can resume');
+
 -- Definitions that are refused
 
 SELECT batch.create_job('refused') \gset
