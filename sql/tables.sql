@@ -71,10 +71,14 @@ SELECT batch.add_step(:step, :reader, batch.sql_writer('-- nothing'));
 SELECT batch.add_step(:step, :reader, batch.sql_writer('TRUNCATE archive'));
 SELECT batch.add_step(:step, :reader, batch.sql_writer('INSERT INTO archive SELECT id, m FROM items'));
 SELECT batch.add_step(:step, :reader, batch.sql_writer('UPDATE account SET id = -items.id FROM items'));
+ALTER TABLE account ALTER id ADD GENERATED ALWAYS AS IDENTITY;
+CALL batch.load('account', batch.table_reader('archive'));
+CALL batch.load('account', batch.table_reader('archive'), processor => 'SELECT id + 1 AS id FROM items');
 
 -- tasklets and throttles
 SELECT batch.add_tasklet(:step, 'SELECT', repeat => true, transaction => false);
 SELECT batch.add_tasklet(:step, 'ANALYZE account', repeat => true);
+SELECT batch.add_tasklet(:step, 'SELECT', max_rows_per_second => 0);
 SELECT batch.add_tasklet(:step, 'SELECT', max_replication_lag => '-1 s');
 SELECT batch.add_tasklet(:step, 'SELECT', run_between => '22-6');
 SELECT batch.add_tasklet(:step, 'SELECT', run_between => '22:00-25:00');

@@ -1,16 +1,17 @@
 /*
  * define.c
- *	  create_job and drop_job, the functions that add steps, and forget_file.
+ *	  create_job and drop_job, the functions that add to a job, and forget_file.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "utils/array.h"
+#include "utils/formatting.h"
 
 #include "api/api.h"
 #include "catalog/files.h"
 #include "catalog/role.h"
+#include "engine/route.h"
 #include "engine/step_kinds.h"
 #include "value/json.h"
 
@@ -19,6 +20,9 @@ PG_FUNCTION_INFO_V1(batch_drop_job);
 PG_FUNCTION_INFO_V1(batch_add_step);
 PG_FUNCTION_INFO_V1(batch_add_dml_step);
 PG_FUNCTION_INFO_V1(batch_add_tasklet);
+PG_FUNCTION_INFO_V1(batch_add_job_step);
+PG_FUNCTION_INFO_V1(batch_add_transition);
+PG_FUNCTION_INFO_V1(batch_add_listener);
 PG_FUNCTION_INFO_V1(batch_forget_file);
 
 /* What decides the meaning of names and of dates, as the creator has it now */
@@ -109,24 +113,37 @@ batch_drop_job(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* A step that is replaced may change its branch. */
+static void
+check_transitions(const Job *job)
+{
+	ListCell *step;
+	ListCell *transition;
+
+	foreach(step, job->steps)
+	{
+		foreach(transition, ((StoredStep *) lfirst(step))->transitions)
+			route_check(job, foreach_current_index(step), lfirst(transition));
+	}
+}
+
 void
 api_add_step(const char *job_name, const char *kind, Jsonb *arguments)
 {
 	StoredStep step = {api_name(arguments, "step"), pstrdup(kind), arguments};
 	Job *job = jobs_get(jobs_find(job_name, JOB_LOCKED, false));
-	ListCell *cell;
+	int index = jobs_step_index(job, step.name, true);
 
-	foreach(cell, job->steps)
-	{
-		if (strcmp(((StoredStep *) lfirst(cell))->name, step.name) == 0)
-			ereport(ERROR,
-					errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("step \"%s\" of job \"%s\" already exists", step.name, job->name),
-					errhint("To define the job anew, call batch.create_job() with replace => true."));
-	}
+	if (index >= 0 && !json_get_bool(arguments, "replace", false))
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("step \"%s\" of job \"%s\" already exists", step.name, job->name),
+				errhint("Pass replace => true to define it anew."));
 	role_require_login(job->owner, job->name);
 	step_kinds_check(job, &step);
 	jobs_add_step(job, &step);
+	if (index >= 0)
+		check_transitions(jobs_get(job->id));
 }
 
 static Datum
@@ -154,6 +171,65 @@ Datum
 batch_add_tasklet(PG_FUNCTION_ARGS)
 {
 	return add_step_of_kind(fcinfo, STEP_KIND_TASKLET);
+}
+
+Datum
+batch_add_job_step(PG_FUNCTION_ARGS)
+{
+	return add_step_of_kind(fcinfo, STEP_KIND_JOB);
+}
+
+static void
+check_destination(const Transition *transition, Jsonb *arguments)
+{
+	static const char *const statuses[] = {"COMPLETED", "FAILED", "STOPPED", NULL};
+	int status = json_get_choice(arguments, "end_status", statuses, -1);
+
+	if (status < 0 ? transition->next_step == NULL :
+					 transition->next_step != NULL && strcmp(statuses[status], "STOPPED") != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a transition must have either a next_step or an end_status"),
+				errdetail("Only STOPPED can have both: a restart then goes on at that step."));
+	if (status < 0 && transition->exit_code != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a transition takes an exit_code only with an end_status"));
+}
+
+Datum
+batch_add_transition(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+	Job *job = jobs_get(jobs_find(api_name(arguments, "job"), JOB_LOCKED, false));
+	char *step = api_name(arguments, "step");
+	char *status = json_get_text(arguments, "end_status");
+	Transition transition = {api_name(arguments, "on_exit"), json_get_text(arguments, "next_step"),
+							 status != NULL ? asc_toupper(status, strlen(status)) : NULL,
+							 json_get_text(arguments, "exit_code")};
+
+	check_destination(&transition, arguments);
+	route_check(job, jobs_step_index(job, step, false), &transition);
+	if (!jobs_add_transition(job, step, &transition))
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("step \"%s\" already has a transition on \"%s\"", step, transition.on_exit));
+	PG_RETURN_VOID();
+}
+
+Datum
+batch_add_listener(PG_FUNCTION_ARGS)
+{
+	Jsonb *arguments = api_arguments(fcinfo);
+	Job *job = jobs_get(jobs_find(api_name(arguments, "job"), JOB_LOCKED, false));
+	Listener listener = {json_require_text(arguments, "event"),
+						 json_require_text(arguments, "command"), json_get_text(arguments, "step")};
+	SavedRole saved = role_assume_job_owner(job->owner, job->settings);
+
+	listeners_check(job, &listener, bindings_declare(job->parameters));
+	role_restore(saved);
+	jobs_add_listener(job, &listener);
+	PG_RETURN_VOID();
 }
 
 Datum

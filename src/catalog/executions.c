@@ -7,7 +7,8 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
 
 #include "catalog/executions.h"
 #include "catalog/jobs.h"
@@ -21,7 +22,10 @@ execution_from_row(int64 id, Row *row)
 	execution->instance_id = row_int64(row, "instance_id");
 	execution->job_id = row_int32(row, "job_id");
 	execution->is_restart = row_bool(row, "is_restart");
+	execution->tuning = row_jsonb(row, "tuning");
+	execution->retries_routed = row_bool(row, "retries_routed");
 	execution->parameters = row_jsonb(row, "parameters");
+	execution->root_id = row_int64(row, "root_id") != 0 ? row_int64(row, "root_id") : id;
 	return execution;
 }
 
@@ -29,10 +33,10 @@ execution_from_row(int64 id, Row *row)
 Execution *
 executions_find(int64 id, char **job_name)
 {
-	Row *row = QUERY_ROW("SELECT e.instance_id, e.job_id, e.parameters, e.is_restart,"
-						 "       j.name, j.owner"
+	Row *row = QUERY_ROW("SELECT e.*, j.name, j.owner, t.root_id"
 						 "  FROM batch_catalog.job_execution e"
 						 "  JOIN batch_catalog.job j ON j.id = e.job_id"
+						 "  LEFT JOIN batch_catalog.task t ON t.execution_id = e.id"
 						 " WHERE e.id = $1",
 						 arg_int64(id));
 
@@ -67,10 +71,11 @@ executions_launch(int32 job_id, Jsonb *given, Jsonb *defaults, const char *if_co
 }
 
 int64
-executions_restart(const Execution *execution)
+executions_restart(const Execution *execution, const char *from_step)
 {
-	return row_int64(QUERY_ROW("SELECT batch_catalog.restart($1, $2) AS id",
-							   arg_job(execution->job_id), arg_int64(execution->instance_id)),
+	return row_int64(QUERY_ROW("SELECT batch_catalog.restart($1, $2, $3) AS id",
+							   arg_job(execution->job_id), arg_int64(execution->instance_id),
+							   arg_text(from_step)),
 					 "id");
 }
 
@@ -141,20 +146,90 @@ executions_outstanding_skips(int64 id, char **execution_ids)
 	return row_int64(row, "count");
 }
 
+/* Returns NULL if the execution has no task any more. */
+Execution *
+executions_get_claimed(int64 id)
+{
+	Row *row = QUERY_ROW("SELECT e.*, t.root_id, t.definition, t.is_epilogue"
+						 "  FROM batch_catalog.job_execution e"
+						 "  JOIN batch_catalog.task t ON t.execution_id = e.id"
+						 " WHERE e.id = $1",
+						 arg_int64(id));
+	Execution *execution = row != NULL ? execution_from_row(id, row) : NULL;
+
+	if (row != NULL)
+	{
+		execution->definition = row_jsonb(row, "definition");
+		execution->is_epilogue = row_bool(row, "is_epilogue");
+	}
+	return execution;
+}
+
 /* Returns NULL if the execution is no longer queued, or it is not its turn. */
 Execution *
-executions_claim(int64 id)
+executions_claim(int64 id, Oid owner, bool out_of_turn)
 {
-	Row *row = QUERY_ROW("UPDATE batch_catalog.job_execution"
-						 "   SET status = 'STARTED', start_time = clock_timestamp(),"
-						 "       last_updated = clock_timestamp()"
-						 " WHERE id = $1 AND status = 'STARTING'"
-						 "   AND (SELECT owner FROM batch_catalog.runnable_task"
-						 "         WHERE execution_id = $1)::oid = $2"
-						 " RETURNING instance_id, job_id, parameters, is_restart",
-						 arg_int64(id), arg_oid(GetAuthenticatedUserId()));
+	/* First, as a stop may hold it for long, and that must not hold up other claims. */
+	QUERY_ROW("SELECT FROM batch_catalog.job_execution WHERE id = $1 FOR UPDATE", arg_int64(id));
 
-	return row == NULL ? NULL : execution_from_row(id, row);
+	/* Two claims must not both find room under max_running.  Core never takes this tag. */
+	if (!out_of_turn)
+		LockDatabaseObject(ExtensionRelationId, InvalidOid, 2, ExclusiveLock);
+	if (!QUERY_ROW("WITH claimed AS ("
+				   "    UPDATE batch_catalog.task t"
+				   "       SET definition = (SELECT definition FROM batch_catalog.job_definition"
+				   "                          WHERE id = t.job_id)"
+				   "     WHERE execution_id = $1"
+				   "       AND ($3 OR (SELECT owner FROM batch_catalog.runnable_task"
+				   "                    WHERE execution_id = $1)::oid = $2)"
+				   "    RETURNING 1),"
+				   " started AS ("
+				   "    UPDATE batch_catalog.job_execution"
+				   "       SET status = 'STARTED', start_time = clock_timestamp(),"
+				   "           last_updated = clock_timestamp()"
+				   "     WHERE id = $1 AND status = 'STARTING' AND EXISTS (TABLE claimed))"
+				   " TABLE claimed",
+				   arg_int64(id), arg_oid(owner), arg_bool(out_of_turn)))
+		return NULL;
+	return executions_get_claimed(id);
+}
+
+/* Returns NULL if the instance has been purged or dropped. */
+Execution *
+executions_latest_of_instance(int64 instance_id, char **status)
+{
+	Row *row = QUERY_ROW("SELECT *, NULL::bigint AS root_id FROM batch_catalog.job_execution"
+						 " WHERE instance_id = $1 AND resumed_by IS NULL",
+						 arg_int64(instance_id));
+
+	*status = row != NULL ? row_text(row, "status") : NULL;
+	return row != NULL ? execution_from_row(row_int64(row, "id"), row) : NULL;
+}
+
+/* For an execution that this transaction has queued: it gets no worker of its own. */
+void
+executions_adopt_child(const Execution *parent, int64 child_id)
+{
+	QUERY_ROW("WITH task AS (UPDATE batch_catalog.task SET root_id = $3 WHERE execution_id = $1)"
+			  " UPDATE batch_catalog.job_execution SET parent_id = $2 WHERE id = $1",
+			  arg_int64(child_id), arg_int64(parent->id), arg_int64(parent->root_id));
+}
+
+/* Returns false if the execution has ended. */
+bool
+executions_tune(int64 id, Jsonb *options)
+{
+	return QUERY_ROW("UPDATE batch_catalog.job_execution SET tuning = tuning || $2"
+					 " WHERE id = $1 AND end_time IS NULL RETURNING id",
+					 arg_int64(id), arg_jsonb(options)) != NULL;
+}
+
+Jsonb *
+executions_tuning(int64 id)
+{
+	return row_jsonb(QUERY_ROW("SELECT tuning FROM batch_catalog.job_execution WHERE id = $1",
+							   arg_int64(id)),
+					 "tuning");
 }
 
 /* Returns all that it has now. */
@@ -173,6 +248,12 @@ executions_end(int64 id, const char *status, const char *exit_code, Jsonb *error
 {
 	QUERY_ROW("SELECT batch_catalog.end_execution($1, $2, $3, $4)", arg_int64(id), arg_text(status),
 			  arg_text(exit_code), arg_jsonb(error));
+}
+
+void
+executions_end_epilogue(int64 id)
+{
+	QUERY_ROW("DELETE FROM batch_catalog.task WHERE execution_id = $1", arg_int64(id));
 }
 
 bool
@@ -236,19 +317,16 @@ executions_claimed(void)
 	return tasks_from_rows(query_run("SELECT t.execution_id, j.owner"
 									 "  FROM batch_catalog.task t"
 									 "  JOIN batch_catalog.job j ON j.id = t.job_id"
-									 "  JOIN batch_catalog.job_execution e ON e.id = t.execution_id"
-									 " WHERE e.status <> 'STARTING'",
+									 " WHERE t.definition IS NOT NULL AND t.root_id IS NULL",
 									 NULL));
 }
 
 List *
 executions_runnable(int limit)
 {
-	return tasks_from_rows(
-		QUERY_ROWS("SELECT t.execution_id, t.owner"
-				   "  FROM batch_catalog.runnable_task t"
-				   "  JOIN batch_catalog.job_execution e ON e.id = t.execution_id"
-				   " WHERE e.status = 'STARTING'"
-				   " ORDER BY t.place LIMIT $1",
-				   arg_int64(limit)));
+	return tasks_from_rows(QUERY_ROWS("SELECT t.execution_id, t.owner"
+									  "  FROM batch_catalog.runnable_task t"
+									  " WHERE t.root_id IS NULL"
+									  " ORDER BY t.place LIMIT $1",
+									  arg_int64(limit)));
 }

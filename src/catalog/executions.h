@@ -13,7 +13,14 @@ typedef struct Execution
 	int64 instance_id;
 	int32 job_id;
 	Jsonb *parameters;
+	Jsonb *tuning;
 	bool is_restart;
+	bool retries_routed;
+	int64 root_id; /* the execution whose worker runs it; its own id unless it is a child's */
+
+	/* Once it has been claimed */
+	Jsonb *definition;
+	bool is_epilogue; /* it has ended without a worker, and only after_job is left */
 } Execution;
 
 /* What someone who waits for an execution wants to know */
@@ -45,16 +52,22 @@ extern Execution *executions_find(int64 id, char **job_name);
 extern int64 executions_latest_of_job(int32 job_id);
 extern int64 executions_launch(int32 job_id, Jsonb *given, Jsonb *defaults, const char *if_complete,
 							   bool *queued);
-extern int64 executions_restart(const Execution *execution);
+extern int64 executions_restart(const Execution *execution, const char *from_step);
+extern bool executions_tune(int64 id, Jsonb *options);
 extern void executions_abandon(const Execution *execution, const char *job_name);
 extern bool executions_request_stop(int64 id);
 extern ExecutionReport executions_report(int64 id);
 extern int64 executions_outstanding_skips(int64 id, char **execution_ids);
 
 /* For a worker */
-extern Execution *executions_claim(int64 id);
+extern Execution *executions_claim(int64 id, Oid owner, bool out_of_turn);
+extern Execution *executions_get_claimed(int64 id);
+extern Execution *executions_latest_of_instance(int64 instance_id, char **status);
+extern void executions_adopt_child(const Execution *parent, int64 child_id);
+extern Jsonb *executions_tuning(int64 id);
 extern Jsonb *executions_add_parameters(int64 id, Jsonb *parameters);
 extern void executions_end(int64 id, const char *status, const char *exit_code, Jsonb *error);
+extern void executions_end_epilogue(int64 id);
 extern bool executions_queue_is_empty(void);
 extern void executions_note_unlogged_write(int64 instance_id);
 extern bool executions_lost_unlogged_writes(int64 instance_id);

@@ -1,15 +1,16 @@
 /*
  * jobs.c
- *	  Reads and writes the tables job and step.
+ *	  Reads and writes the tables that hold definitions.
  */
 #include "postgres.h"
 
+#include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 
 #include "catalog/jobs.h"
 #include "compat.h"
+#include "value/json.h"
 
 void
 jobs_require_rights(Oid owner, const char *name)
@@ -46,57 +47,95 @@ jobs_find(const char *name, JobLock lock, bool missing_ok)
 	return row_int32(row, "id");
 }
 
-static List *
-append_texts(List *list, Datum array)
+/* Returns -1 for a step that may be missing, and is. */
+int
+jobs_step_index(const Job *job, const char *name, bool missing_ok)
 {
-	ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
-	Datum value;
-	bool isnull;
+	ListCell *cell;
 
-	while (array_iterate(iterator, &value, &isnull))
-		list = lappend(list, isnull ? "" : TextDatumGetCString(value));
-	return list;
+	foreach(cell, job->steps)
+	{
+		if (strcmp(((StoredStep *) lfirst(cell))->name, name) == 0)
+			return foreach_current_index(cell);
+	}
+	if (!missing_ok)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("job \"%s\" has no step \"%s\"", job->name, name),
+				errhint("Add the steps first, and then what refers to them."));
+	return -1;
 }
 
-/* Checks no rights.  One query, so that the steps are those of one moment. */
+static void
+read_flow(Job *job, Jsonb *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, json_get_objects(definition, "steps"))
+	{
+		StoredStep *step = palloc(sizeof(StoredStep));
+		Jsonb *options = json_require_object(lfirst(cell), "definition");
+
+		*step = (StoredStep){json_get_text(lfirst(cell), "name"),
+							 json_get_text(lfirst(cell), "kind"), options,
+							 json_get_text(options, "branch")};
+		job->steps = lappend(job->steps, step);
+	}
+	foreach(cell, json_get_objects(definition, "transitions"))
+	{
+		Jsonb *row = lfirst(cell);
+		StoredStep *step = list_nth(job->steps,
+									jobs_step_index(job, json_get_text(row, "step_name"), false));
+		Transition *transition = palloc(sizeof(Transition));
+
+		*transition = (Transition){json_get_text(row, "on_exit"), json_get_text(row, "next_step"),
+								   json_get_text(row, "end_status"),
+								   json_get_text(row, "exit_code")};
+		step->transitions = lappend(step->transitions, transition);
+	}
+	foreach(cell, json_get_objects(definition, "listeners"))
+	{
+		Jsonb *row = lfirst(cell);
+		Listener *listener = palloc(sizeof(Listener));
+
+		*listener = (Listener){json_get_text(row, "event"), json_get_text(row, "command"),
+							   json_get_text(row, "step_name")};
+		job->listeners = lappend(job->listeners, listener);
+	}
+}
+
+/* Takes a value of the view job_definition. */
+Job *
+jobs_from_definition(Jsonb *definition)
+{
+	Job *job = palloc(sizeof(Job));
+
+	*job = (Job){
+		.id = (int32) json_get_int64(definition, "id"),
+		.name = json_get_text(definition, "name"),
+		.owner = (Oid) json_get_int64(definition, "owner"),
+		.is_one_liner = json_get_bool(definition, "is_one_liner", false),
+		.file_scope = json_get_text(definition, "file_scope"),
+		.timeout_usecs =
+			(int64) (json_get_number(definition, "timeout", 0, 0, 1e9) * USECS_PER_SEC),
+		.parameters = json_get_text(definition, "parameters"),
+		.settings = list_concat(json_get_texts(definition, "environment"),
+								json_get_texts(definition, "settings")),
+	};
+	read_flow(job, definition);
+	return job;
+}
+
+/* Checks no rights. */
 Job *
 jobs_get(int32 id)
 {
-	List *rows = QUERY_ROWS("SELECT j.name, j.owner, j.is_one_liner, j.file_scope,"
-							"       j.parameters, j.environment, j.settings,"
-							"       (extract(epoch FROM j.timeout) * 1e6)::bigint AS timeout,"
-							"       s.name AS step, s.kind, s.definition"
-							"  FROM batch_catalog.job j"
-							"  LEFT JOIN batch_catalog.step s ON s.job_id = j.id"
-							" WHERE j.id = $1 ORDER BY s.position",
-							arg_job(id));
-	Job *job = palloc0(sizeof(Job));
-	Row *row;
-	ListCell *cell;
+	Row *row = QUERY_ROW("SELECT definition FROM batch_catalog.job_definition WHERE id = $1",
+						 arg_job(id));
 
-	if (rows == NIL)
+	if (row == NULL)
 		elog(ERROR, "job %d does not exist", id);
-	row = linitial(rows);
-	job->id = id;
-	job->name = row_text(row, "name");
-	job->owner = row_oid(row, "owner");
-	job->is_one_liner = row_bool(row, "is_one_liner");
-	job->file_scope = row_text(row, "file_scope");
-	job->timeout_usecs = row_int64(row, "timeout");
-	job->parameters = row_text(row, "parameters");
-	job->settings = append_texts(append_texts(NIL, row_datum(row, "environment")),
-								 row_datum(row, "settings"));
-	foreach(cell, rows)
-	{
-		StoredStep *step = palloc(sizeof(StoredStep));
-
-		row = lfirst(cell);
-		*step = (StoredStep){row_text(row, "step"), row_text(row, "kind"),
-							 row_jsonb(row, "definition")};
-		if (step->name != NULL)
-			job->steps = lappend(job->steps, step);
-	}
-	return job;
+	return jobs_from_definition(row_jsonb(row, "definition"));
 }
 
 void
@@ -118,14 +157,42 @@ jobs_store(int32 existing_id, Oid owner, Jsonb *arguments)
 					 "id") != 0;
 }
 
-/* The job must have been read under its lock. */
+/* For these, the job must have been read under its lock.  A step keeps its namesake's place. */
 void
 jobs_add_step(const Job *job, const StoredStep *step)
 {
-	QUERY_ROW("INSERT INTO batch_catalog.step (job_id, name, position, kind, definition)"
-			  " VALUES ($1, $2, $3, $4, $5 - '{job, step}'::text[])",
-			  arg_job(job->id), arg_text(step->name), arg_int32(list_length(job->steps) + 1),
-			  arg_text(step->kind), arg_jsonb(step->definition));
+	QUERY_ROW(
+		"INSERT INTO batch_catalog.step (job_id, name, position, kind, definition)"
+		" VALUES ($1, $2, $3, $4, $5 - '{job, step, replace}'::text[])"
+		" ON CONFLICT (job_id, name) DO UPDATE SET kind = $4, definition = excluded.definition",
+		arg_job(job->id), arg_text(step->name), arg_int32(list_length(job->steps) + 1),
+		arg_text(step->kind), arg_jsonb(step->definition));
+}
+
+/* Returns false if the step has one for that pattern. */
+bool
+jobs_add_transition(const Job *job, const char *step, const Transition *transition)
+{
+	return QUERY_ROW("INSERT INTO batch_catalog.transition VALUES ($1, $2, $3, $4, $5, $6)"
+					 " ON CONFLICT DO NOTHING RETURNING job_id",
+					 arg_job(job->id), arg_text(step), arg_text(transition->on_exit),
+					 arg_text(transition->next_step), arg_text(transition->end_status),
+					 arg_text(transition->exit_code)) != NULL;
+}
+
+void
+jobs_add_listener(const Job *job, const Listener *listener)
+{
+	QUERY_ROW("INSERT INTO batch_catalog.listener VALUES ($1, $2, $3, $4, $5)", arg_job(job->id),
+			  arg_int32(list_length(job->listeners) + 1), arg_text(listener->event),
+			  arg_text(listener->command), arg_text(listener->step_name));
+}
+
+void
+jobs_require_no_cycle(const Job *job, const char *child)
+{
+	QUERY_ROW("SELECT batch_catalog.require_no_cycle($1, $2)", arg_text(job->name),
+			  arg_text(child));
 }
 
 void

@@ -17,6 +17,16 @@
 
 #include "catalog/role.h"
 
+/* Changes nothing, but role_restore() will undo what has been set since. */
+SavedRole
+role_keep(void)
+{
+	SavedRole saved = {.guc_level = NewGUCNestLevel()};
+
+	GetUserIdAndSecContext(&saved.user, &saved.security_context);
+	return saved;
+}
+
 /*
  * Becomes the role until role_restore(), or until the transaction or
  * subtransaction aborts.  Nothing that runs meanwhile can change the role, or
@@ -25,12 +35,10 @@
 SavedRole
 role_assume(Oid role)
 {
-	SavedRole saved;
+	SavedRole saved = role_keep();
 
-	GetUserIdAndSecContext(&saved.user, &saved.security_context);
 	SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
-	saved.guc_level = NewGUCNestLevel();
 	return saved;
 }
 

@@ -15,6 +15,7 @@ typedef struct SavedRole
 	int guc_level;
 } SavedRole;
 
+extern SavedRole role_keep(void);
 extern SavedRole role_assume(Oid role);
 extern SavedRole role_assume_job_owner(Oid owner, List *settings);
 extern void role_restore(SavedRole saved);

@@ -6,89 +6,164 @@
 
 #include "catalog/steps.h"
 
-static Row *
-latest_step_execution(int64 instance_id, const char *name)
+/* Returns the instance's last execution of that visit to the step, or NULL. */
+PastStep *
+steps_find(int64 instance_id, const char *name, bool is_partition, int pass)
 {
-	return QUERY_ROW("SELECT status, exit_code, coalesce(first_id, id) AS run_id,"
-					 "       total_records, total_skips, skips_in_a_row, reader_state, writer_state"
-					 "  FROM batch_catalog.step_execution"
-					 " WHERE instance_id = $1 AND step_name = $2"
-					 " ORDER BY id DESC LIMIT 1",
-					 arg_int64(instance_id), arg_text(name));
+	Row *row = QUERY_ROW("SELECT id, pass, status, exit_code, error, took_stop,"
+						 "       error ->> 'sqlstate' = '57P02' AS was_interrupted"
+						 "  FROM batch_catalog.step_execution"
+						 " WHERE instance_id = $1 AND step_name = $2 AND pass BETWEEN $3 AND $4"
+						 "   AND (parent_id IS NOT NULL) = $5"
+						 " ORDER BY pass DESC, id DESC LIMIT 1",
+						 arg_int64(instance_id), arg_text(name), arg_int32(pass),
+						 arg_int32(pass == LATEST_PASS ? PG_INT32_MAX : pass),
+						 arg_bool(is_partition));
+	PastStep *past;
+
+	if (row == NULL)
+		return NULL;
+	past = palloc(sizeof(PastStep));
+	*past = (PastStep){row_int64(row, "id"),	  row_int32(row, "pass"),
+					   row_text(row, "status"),	  row_text(row, "exit_code"),
+					   row_jsonb(row, "error"),	  row_bool(row, "was_interrupted"),
+					   row_bool(row, "took_stop")};
+	return past;
 }
 
-/*
- * Adds a step execution, with the checkpoint of the instance's last one of that
- * name.  If that one completed, returns its exit code instead.
- */
-char *
-steps_begin(const Execution *execution, const char *name, StepRecord *record)
+/* A start that a crash cut short is not the job's doing. */
+int64
+steps_count_starts(int64 instance_id, const char *name)
 {
-	Row *last = execution->is_restart ? latest_step_execution(execution->instance_id, name) : NULL;
-
-	*record = (StepRecord){0};
-	if (last != NULL && strcmp(row_text(last, "status"), "COMPLETED") == 0)
-		return row_text(last, "exit_code");
-	if (last != NULL)
-	{
-		record->run_id = row_int64(last, "run_id");
-		record->tally = (SkipTally){row_int64(last, "total_records"),
-									row_int64(last, "total_skips"),
-									row_int64(last, "skips_in_a_row")};
-		record->reader_state = row_jsonb(last, "reader_state");
-		record->writer_state = row_jsonb(last, "writer_state");
-	}
-
-	record->id =
-		row_int64(QUERY_ROW("INSERT INTO batch_catalog.step_execution"
-							"       (execution_id, instance_id, step_name, first_id,"
-							"        total_records, total_skips, skips_in_a_row,"
-							"        reader_state, writer_state)"
-							" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",
-							arg_int64(execution->id), arg_int64(execution->instance_id),
-							arg_text(name), arg_id(record->run_id),
-							arg_int64(record->tally.records), arg_int64(record->tally.skips),
-							arg_int64(record->tally.skips_in_a_row),
-							arg_jsonb(record->reader_state), arg_jsonb(record->writer_state)),
-				  "id");
-	if (record->run_id == 0)
-		record->run_id = record->id;
-	return NULL;
+	return row_int64(QUERY_ROW("SELECT count(*) FROM batch_catalog.step_execution"
+							   " WHERE instance_id = $1 AND step_name = $2"
+							   "   AND error ->> 'sqlstate' IS DISTINCT FROM '57P02'",
+							   arg_int64(instance_id), arg_text(name)),
+					 "count");
 }
 
-/*
- * Stores the counters and the checkpoint, and ends the step if a status is
- * given.  The test of the old status is the fence: once anyone has declared this
- * execution dead, none of its chunks can commit.
- */
 void
-steps_save(const StepRecord *record, const char *status, const char *exit_code, Jsonb *error)
+steps_note_stop(int64 id)
 {
-	if (!QUERY_ROW("UPDATE batch_catalog.step_execution"
-				   "   SET status = coalesce($2, status), exit_code = coalesce($3, exit_code),"
-				   "       error = $4, last_updated = clock_timestamp(),"
-				   "       end_time = CASE WHEN $2 IS NOT NULL THEN clock_timestamp() END,"
-				   "       read_count = $5, write_count = $6, filter_count = $7,"
-				   "       read_skip_count = $8, process_skip_count = $9, write_skip_count = $10,"
-				   "       commit_count = $11, rollback_count = $12, retry_count = $13,"
-				   "       read_usecs = $14, process_usecs = $15, write_usecs = $16,"
-				   "       total_records = $17, total_skips = $18, skips_in_a_row = $19,"
-				   "       reader_state = coalesce($20, reader_state),"
-				   "       writer_state = coalesce($21, writer_state)"
-				   " WHERE id = $1 AND status = 'STARTED' RETURNING id",
-				   arg_int64(record->id), arg_text(status), arg_text(exit_code), arg_jsonb(error),
-				   arg_int64(record->read_count), arg_int64(record->write_count),
-				   arg_int64(record->filter_count), arg_int64(record->skip_count[PHASE_READ]),
-				   arg_int64(record->skip_count[PHASE_PROCESS]),
-				   arg_int64(record->skip_count[PHASE_WRITE]), arg_int64(record->commit_count),
-				   arg_int64(record->rollback_count), arg_int64(record->retry_count),
-				   arg_int64(record->usecs[PHASE_READ]), arg_int64(record->usecs[PHASE_PROCESS]),
-				   arg_int64(record->usecs[PHASE_WRITE]), arg_int64(record->tally.records),
-				   arg_int64(record->tally.skips), arg_int64(record->tally.skips_in_a_row),
-				   arg_jsonb(record->reader_state), arg_jsonb(record->writer_state)))
+	QUERY_ROW("UPDATE batch_catalog.step_execution SET took_stop = true WHERE id = $1",
+			  arg_int64(id));
+}
+
+static void
+take_checkpoint(StepRecord *record, Row *row)
+{
+	record->id = row_int64(row, "id");
+	record->run_id = row_int64(row, "first_id") != 0 ? row_int64(row, "first_id") : record->id;
+	record->tally = (SkipTally){row_int64(row, "total_records"), row_int64(row, "total_skips"),
+								row_int64(row, "skips_in_a_row")};
+	record->reader_state = row_jsonb(row, "reader_state");
+	record->writer_state = row_jsonb(row, "writer_state");
+}
+
+StepRecord
+steps_begin(const Execution *execution, const StepPlace *place)
+{
+	StepRecord record = {0};
+
+	take_checkpoint(
+		&record,
+		QUERY_ROW("INSERT INTO batch_catalog.step_execution"
+				  "       (execution_id, instance_id, step_name, pass, parent_id, first_id,"
+				  "        total_records, total_skips, skips_in_a_row,"
+				  "        reader_state, writer_state, context, chosen_exit_code)"
+				  " SELECT $1, $2, $3, $4, $5, coalesce(first_id, id), coalesce(total_records, 0),"
+				  "        coalesce(total_skips, 0), coalesce(skips_in_a_row, 0),"
+				  "        reader_state, writer_state, coalesce(context, '{}'), chosen_exit_code"
+				  "   FROM (SELECT) one LEFT JOIN batch_catalog.step_execution ON id = $6"
+				  " RETURNING *",
+				  arg_int64(execution->id), arg_int64(execution->instance_id),
+				  arg_text(place->name), arg_int32(place->pass), arg_id(place->parent_id),
+				  arg_int64(place->resumed_id)));
+	return record;
+}
+
+/* Takes what other workers have committed, and leaves the counts as they are. */
+void
+steps_load_checkpoint(StepRecord *record)
+{
+	take_checkpoint(record, QUERY_ROW("SELECT * FROM batch_catalog.step_execution WHERE id = $1",
+									  arg_int64(record->id)));
+}
+
+/* The test of the status is the fence: once an execution is declared dead, no chunk commits. */
+static void
+update(StepRecord *record, bool has_checkpoint, const char *completion_code)
+{
+	const StepCounts *counts = &record->counts;
+
+	if (!QUERY_ROW(
+			"UPDATE batch_catalog.step_execution"
+			"   SET status = CASE WHEN $2 IS NULL THEN status ELSE 'COMPLETED' END,"
+			"       exit_code = CASE WHEN $2 IS NULL THEN exit_code"
+			"                        ELSE coalesce(chosen_exit_code, $2) END,"
+			"       end_time = CASE WHEN $2 IS NOT NULL THEN clock_timestamp() END,"
+			"       last_updated = clock_timestamp(),"
+			"       read_count = read_count + $4, write_count = write_count + $5,"
+			"       filter_count = filter_count + $6, read_skip_count = read_skip_count + $7,"
+			"       process_skip_count = process_skip_count + $8,"
+			"       write_skip_count = write_skip_count + $9, commit_count = commit_count + $10,"
+			"       rollback_count = rollback_count + $11, retry_count = retry_count + $12,"
+			"       read_usecs = read_usecs + $13, process_usecs = process_usecs + $14,"
+			"       write_usecs = write_usecs + $15,"
+			"       total_records = CASE WHEN $3 THEN $16 ELSE total_records END,"
+			"       total_skips = CASE WHEN $3 THEN $17 ELSE total_skips END,"
+			"       skips_in_a_row = CASE WHEN $3 THEN $18 ELSE skips_in_a_row END,"
+			"       reader_state = CASE WHEN $3 AND $19 IS NOT NULL THEN $19 ELSE reader_state END,"
+			"       writer_state = CASE WHEN $3 AND $20 IS NOT NULL THEN $20 ELSE writer_state END"
+			" WHERE id = $1 AND status = 'STARTED' RETURNING id",
+			arg_int64(record->id), arg_text(completion_code), arg_bool(has_checkpoint),
+			arg_int64(counts->read), arg_int64(counts->written), arg_int64(counts->filtered),
+			arg_int64(counts->skipped[PHASE_READ]), arg_int64(counts->skipped[PHASE_PROCESS]),
+			arg_int64(counts->skipped[PHASE_WRITE]), arg_int64(counts->commits),
+			arg_int64(counts->rollbacks), arg_int64(counts->retries),
+			arg_int64(counts->usecs[PHASE_READ]), arg_int64(counts->usecs[PHASE_PROCESS]),
+			arg_int64(counts->usecs[PHASE_WRITE]), arg_int64(record->tally.records),
+			arg_int64(record->tally.skips), arg_int64(record->tally.skips_in_a_row),
+			arg_jsonb(record->reader_state), arg_jsonb(record->writer_state)) &&
+		has_checkpoint)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("step execution %lld is no longer running", (long long) record->id));
+	record->counts = (StepCounts){0};
+}
+
+/* Adds the counts, and stores the checkpoint.  With a code, also completes the step. */
+void
+steps_save(StepRecord *record, const char *completion_code)
+{
+	update(record, true, completion_code);
+}
+
+/* For attempts that have not committed */
+void
+steps_add_counts(StepRecord *record)
+{
+	update(record, false, NULL);
+}
+
+/* Also replaces an earlier end, and ends the partitions that a dead helper has left. */
+void
+steps_end_early(int64 id, const char *status, Jsonb *error)
+{
+	QUERY_ROW("UPDATE batch_catalog.step_execution"
+			  "   SET status = $2, exit_code = $2, error = $3, end_time = clock_timestamp(),"
+			  "       last_updated = clock_timestamp()"
+			  " WHERE id = ANY ($1 || ARRAY(SELECT id FROM batch_catalog.step_execution"
+			  "                              WHERE parent_id = $1 AND status = 'STARTED'))",
+			  arg_int64(id), arg_text(status), arg_jsonb(error));
+}
+
+char *
+steps_exit_code(int64 id)
+{
+	return row_text(QUERY_ROW("SELECT exit_code FROM batch_catalog.step_execution WHERE id = $1",
+							  arg_int64(id)),
+					"exit_code");
 }
 
 /* Stores the items in one statement, as an array a column, and sets their ids. */

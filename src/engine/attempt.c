@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
@@ -21,10 +22,31 @@
 #include "utils/timestamp.h"
 
 #include "engine/attempt.h"
-#include "ipc/slots.h"
+#include "exec/chunk.h"
+#include "exec/context.h"
+#include "exec/subxact.h"
+#include "ipc/turns.h"
+
+/* How often a chunk that is ahead of its turn looks whether it is in the way */
+#define WATCH_MS 5
+
+typedef struct Work
+{
+	void (*body)(void *);
+	void *argument;
+} Work;
 
 static volatile sig_atomic_t is_cancellable;
-static volatile sig_atomic_t is_past_deadline;
+static volatile sig_atomic_t stops_at_once;
+
+static void
+cancel_attempt(void)
+{
+	if (is_cancellable)
+		StatementCancelHandler(SIGINT);
+	else
+		SetLatch(MyLatch);
+}
 
 /* The handler of SIGINT, which timeouts send too.  Any other sender wants a stop. */
 void
@@ -32,39 +54,95 @@ attempt_handle_cancel(SIGNAL_ARGS)
 {
 	if (my_slot != NULL && !get_timeout_indicator(LOCK_TIMEOUT, false) &&
 		!get_timeout_indicator(STATEMENT_TIMEOUT, false))
-		my_slot->stop_requested = true;
-	if (is_cancellable)
-		StatementCancelHandler(postgres_signal_arg);
-	else
-		SetLatch(MyLatch);
+		my_slot->stop_requested = stops_at_once = true;
+	cancel_attempt();
 }
 
 static void
 handle_deadline(void)
 {
-	is_past_deadline = true;
-	my_slot->stop_requested = true;
-	if (is_cancellable)
-		StatementCancelHandler(SIGALRM);
+	my_slot->stop_requested = stops_at_once = true;
+	cancel_attempt();
 }
 
-/* Once that time has passed, the execution stops as if it had been told to, at once. */
-void
+/* Then the execution stops as if it had been told to, at once.  Returns the last one. */
+TimestampTz
 attempt_set_deadline(TimestampTz deadline)
 {
-	enable_timeout_at(RegisterTimeout(USER_TIMEOUT, handle_deadline), deadline);
-}
+	static TimestampTz current = DT_NOEND;
+	static TimeoutId timeout = 0;
+	TimestampTz previous = current;
 
-bool
-attempt_is_past_deadline(void)
-{
-	return is_past_deadline;
+	if (deadline == current || attempt_is_test())
+		return previous;
+	if (timeout == 0)
+		timeout = RegisterTimeout(USER_TIMEOUT, handle_deadline);
+	current = deadline;
+	if (deadline == DT_NOEND)
+		disable_timeout(timeout, false);
+	else
+		enable_timeout_at(timeout, deadline);
+	return previous;
 }
 
 bool
 attempt_stop_requested(void)
 {
-	return my_slot->stop_requested;
+	return !attempt_is_test() && my_slot->stop_requested;
+}
+
+void
+attempt_request_stop(void)
+{
+	if (!attempt_is_test())
+		my_slot->stop_requested = true;
+}
+
+/* A timeout or a cancellation reaches one worker, and must stop them all. */
+void
+attempt_spread_stop(void)
+{
+	static int spread = 0;
+	int urgency = attempt_stop_requested() + stops_at_once;
+
+	if (urgency > spread)
+		slots_signal_stop(my_slot->execution_id, stops_at_once);
+	spread = urgency;
+}
+
+ErrorData *
+attempt_stop_error(void)
+{
+	return fault_error(ERRCODE_QUERY_CANCELED, "execution is being stopped", NULL, NULL);
+}
+
+/* In a test, a true cancellation ends more than the attempt. */
+bool
+attempt_ended_by_stop(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED &&
+		   (attempt_is_test() || attempt_stop_requested());
+}
+
+static void
+yield_if_in_the_way(void)
+{
+	if (is_cancellable && turn_must_yield())
+		cancel_attempt();
+}
+
+static void
+watch_the_head(bool watches)
+{
+	static TimeoutId timeout = 0;
+
+	if (watches && timeout == 0)
+		timeout = RegisterTimeout(USER_TIMEOUT, yield_if_in_the_way);
+	if (watches)
+		enable_timeout_every(timeout, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WATCH_MS),
+							 WATCH_MS);
+	else if (timeout != 0 && get_timeout_active(timeout))
+		disable_timeout(timeout, false);
 }
 
 /* A timeout that fired and was never acted on must not be taken for a later signal's cause. */
@@ -72,6 +150,7 @@ static void
 forget_cancellations(void)
 {
 	is_cancellable = false;
+	watch_the_head(false);
 	disable_timeout(STATEMENT_TIMEOUT, false);
 	disable_timeout(LOCK_TIMEOUT, false);
 	QueryCancelPending = false;
@@ -83,6 +162,8 @@ begin(void)
 	MemoryContext caller = CurrentMemoryContext;
 
 	CHECK_FOR_INTERRUPTS();
+	if (attempt_is_test())
+		return;
 	if (ConfigReloadPending)
 	{
 		ConfigReloadPending = false;
@@ -95,27 +176,45 @@ begin(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/*
- * Runs the body in a transaction, and in that transaction's memory.  Returns NULL
- * if it committed, or else the error, in the current memory context.
- */
-ErrorData *
-attempt_run(void (*body)(void *), void *argument)
+static void
+commit(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (!attempt_is_test())
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+run_and_save_context(void *argument)
+{
+	Work *work = argument;
+
+	work->body(work->argument);
+	(void) context_save();
+}
+
+static ErrorData *
+run_in_transaction(Work work, bool heeds_stop)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
+	if (attempt_is_test())
+		return subxact_try(run_and_save_context, &work, SUBXACT_KEEP);
 	begin();
 	forget_cancellations();
 	PG_TRY();
 	{
 		/* In this order, so that no request can fall between the two. */
 		is_cancellable = true;
-		if (attempt_stop_requested())
-			ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("execution is being stopped"));
+		if (heeds_stop && attempt_stop_requested())
+			ThrowErrorData(attempt_stop_error());
+		watch_the_head(turn_is_ahead());
 
 		MemoryContextSwitchTo(CurTransactionContext);
-		body(argument);
+		work.body(work.argument);
 		CommitTransactionCommand();
 	}
 	PG_CATCH();
@@ -137,24 +236,60 @@ attempt_run(void (*body)(void *), void *argument)
 	return error;
 }
 
+/*
+ * Runs the body in a transaction, and in that transaction's memory.  Returns NULL
+ * if it committed, or else the error, in the current memory context.
+ */
+ErrorData *
+attempt_run(void (*body)(void *), void *argument)
+{
+	return run_in_transaction((Work){body, argument}, true);
+}
+
+/* The same, for what must run however a step or a job ends */
+ErrorData *
+attempt_run_despite_stop(void (*body)(void *), void *argument)
+{
+	return run_in_transaction((Work){body, argument}, false);
+}
+
+static void
+set_constraints_immediate(void *unused)
+{
+	AfterTriggerSetState(&(ConstraintsSetStmt){.type = T_ConstraintsSetStmt});
+}
+
+/* Within an attempt.  A test must leave them to its caller's commit, so it only tries them. */
+void
+attempt_fire_deferred(void)
+{
+	ErrorData *error = NULL;
+
+	if (attempt_is_test())
+		error = subxact_try(set_constraints_immediate, NULL, SUBXACT_DISCARD);
+	else
+		AfterTriggerFireDeferred();
+	if (error != NULL)
+		ReThrowError(error);
+}
+
 /* Within an attempt: commits its work so far, and goes on in a new transaction. */
 void
 attempt_commit_so_far(void)
 {
-	MemoryContext caller = CurrentMemoryContext;
-
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
+	commit();
 	begin();
 }
 
-/* Between attempts.  Returns early if a stop is requested. */
+/* Between attempts.  Returns early if the execution is stopped or tuned. */
 void
 attempt_sleep(long milliseconds)
 {
 	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+	int tunings = attempt_is_test() ? 0 : my_slot->tunings;
 
-	while (!attempt_stop_requested() && milliseconds > 0)
+	while (milliseconds > 0 &&
+		   (attempt_is_test() || (!my_slot->stop_requested && my_slot->tunings == tunings)))
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
 						 PG_WAIT_EXTENSION);
@@ -169,27 +304,36 @@ void
 attempt_begin_bookkeeping(void)
 {
 	begin();
+	if (attempt_is_test())
+		return;
 	XactIsoLevel = XACT_READ_COMMITTED;
 	XactReadOnly = false;
+}
+
+static void
+set_synchronous_commit(const char *level)
+{
+	if (!attempt_is_test())
+		(void) set_config_option("synchronous_commit", level, PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+/* A job may turn it off for its chunks, but its end must not be reported and then lost. */
+void
+attempt_make_durable(void)
+{
+	const char *level = GetConfigOptionResetString("synchronous_commit");
+
+	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		set_synchronous_commit(strcmp(level, "off") == 0 ? "local" : level);
 }
 
 void
 attempt_commit_bookkeeping(Durability durability)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	const char *level = NULL;
-
-	/* A job may turn it off for its chunks, but its end must not be reported and then lost. */
 	if (durability == COMMIT_LAZILY)
-		level = "off";
-	else if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
-	{
-		level = GetConfigOptionResetString("synchronous_commit");
-		level = strcmp(level, "off") == 0 ? "local" : level;
-	}
-	if (level != NULL)
-		(void) set_config_option("synchronous_commit", level, PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_LOCAL, true, 0, false);
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
+		set_synchronous_commit("off");
+	else
+		attempt_make_durable();
+	commit();
 }

@@ -7,6 +7,15 @@
 
 #include "datatype/timestamp.h"
 
+#include "ipc/slots.h"
+
+/* test_run has no slot.  Its attempts are subtransactions of its caller's transaction. */
+static inline bool
+attempt_is_test(void)
+{
+	return my_slot == NULL;
+}
+
 typedef enum Durability
 {
 	COMMIT_DURABLY, /* flushed, whatever synchronous_commit says */
@@ -14,6 +23,9 @@ typedef enum Durability
 } Durability;
 
 extern ErrorData *attempt_run(void (*body)(void *), void *argument);
+extern ErrorData *attempt_run_despite_stop(void (*body)(void *), void *argument);
+extern void attempt_fire_deferred(void);
+extern void attempt_make_durable(void);
 extern void attempt_commit_so_far(void);
 extern void attempt_sleep(long milliseconds);
 
@@ -22,7 +34,10 @@ extern void attempt_commit_bookkeeping(Durability durability);
 
 extern void attempt_handle_cancel(SIGNAL_ARGS);
 extern bool attempt_stop_requested(void);
-extern void attempt_set_deadline(TimestampTz deadline);
-extern bool attempt_is_past_deadline(void);
+extern void attempt_request_stop(void);
+extern void attempt_spread_stop(void);
+extern bool attempt_ended_by_stop(const ErrorData *error);
+extern ErrorData *attempt_stop_error(void);
+extern TimestampTz attempt_set_deadline(TimestampTz deadline);
 
 #endif

@@ -81,6 +81,17 @@ checks_prepare(List *checks, TupleDesc items, bool across_items)
 	}
 }
 
+List *
+checks_statements(List *checks)
+{
+	List *statements = NIL;
+	ListCell *cell;
+
+	foreach(cell, checks)
+		statements = lappend(statements, ((Check *) lfirst(cell))->statement);
+	return statements;
+}
+
 static int
 next_item(CheckRun *run)
 {

@@ -51,7 +51,29 @@ chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_s
 ChunkLimits
 chunk_size_limits(const ChunkSize *size)
 {
-	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : TARGET_BYTES};
+	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : TARGET_BYTES,
+						 size->fixed > 0};
+}
+
+/* A cut may hold more than it was meant to, and what is left of it would be done alone. */
+ChunkLimits
+chunk_size_cut_limits(const ChunkSize *size)
+{
+	return size->fixed > 0 ? chunk_size_limits(size) :
+							 (ChunkLimits){2 * size->next, 2 * TARGET_BYTES};
+}
+
+void
+chunk_size_tune(ChunkSize *size, Jsonb *definition, double rows_per_second)
+{
+	ChunkSize tuned;
+
+	if (definition == size->definition)
+		return;
+	tuned = chunk_size_begin(definition, &(FaultPolicy){0}, rows_per_second);
+	if (tuned.fixed != size->fixed || tuned.most_rows != size->most_rows)
+		*size = tuned;
+	size->definition = definition;
 }
 
 /* Returns 0 for none: a smaller chunk could not change fewer rows. */
@@ -107,4 +129,20 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
 		next = Min(next, count * size->most_rows / (double) chunk->rows);
 	size->next = bounded(size, next);
+}
+
+/* A cut is made by a guess, or before a filter, so its size is only scaled. */
+void
+chunk_size_adapt_cut(ChunkSize *size, const ChunkMeasure *chunk, bool took_all)
+{
+	double scale = (double) TARGET_USECS / (double) Max(chunk->usecs, 1);
+
+	adapt_budget(size, chunk, scale);
+	scale = size->fixed > 0 ? GROWTH : Min(scale, chunk->has_faults ? 1.25 : GROWTH);
+	if (size->fixed == 0 && chunk->processed_bytes > 0)
+		scale = Min(scale, (double) TARGET_BYTES / (double) chunk->processed_bytes);
+	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
+		scale = Min(scale, size->most_rows / (double) chunk->rows);
+	size->next = bounded(size, took_all ? size->next * scale + 0.5 :
+										  Min(size->next * scale, chunk->settled * 0.8));
 }

@@ -11,7 +11,8 @@ typedef struct ChunkSize
 {
 	int fixed; /* the step's chunk_size, or 0 */
 	int next;
-	double most_rows; /* that a throttle allows a chunk, or 0 */
+	const Jsonb *definition; /* that it was last tuned to */
+	double most_rows;		 /* that a throttle allows a chunk, or 0 */
 
 	/* For a writer that changes only some of its items' rows */
 	int64 most_changed;
@@ -31,6 +32,9 @@ typedef struct ChunkMeasure
 
 extern ChunkSize chunk_size_begin(Jsonb *definition, const FaultPolicy *policy,
 								  double rows_per_second);
+extern void chunk_size_tune(ChunkSize *size, Jsonb *definition, double rows_per_second);
+extern ChunkLimits chunk_size_cut_limits(const ChunkSize *size);
+extern void chunk_size_adapt_cut(ChunkSize *size, const ChunkMeasure *chunk, bool took_all);
 extern ChunkLimits chunk_size_limits(const ChunkSize *size);
 extern int64 chunk_size_change_budget(const ChunkSize *size);
 extern void chunk_size_exceeded_budget(ChunkSize *size);

@@ -4,54 +4,26 @@
  *
  * This file puts one chunk together: it has it read and checked, has isolate.c
  * write it, and saves the state of whatever part of it was settled.  It knows no
- * format and no target.  step.c commits, retries and loops.
+ * format and no target.  step_loop.c commits and retries.
  */
 #include "postgres.h"
 
-#include "commands/trigger.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "engine/attempt.h"
 #include "engine/checks.h"
-#include "engine/chunk_size.h"
+#include "engine/chunk_step.h"
+#include "engine/partitioned.h"
 #include "engine/skips.h"
 #include "engine/step_kinds.h"
 #include "engine/tolerate.h"
 #include "errors.h"
 #include "exec/table_use.h"
+#include "ipc/turns.h"
 #include "read/held_reader.h"
 #include "value/json.h"
-
-typedef struct ChunkStep
-{
-	StepBody base;
-	Reader *reader;
-	List *checks;
-	Pipeline pipeline;
-	bool across_items;
-	MemoryContext context;
-
-	bool has_target;
-	List *target_columns;
-	TupleDesc desc; /* that the statements are prepared for */
-	Chunk *chunk;
-	ChunkSize size;
-	IsolationMemory isolation;
-	bool is_firing_deferred;
-
-	/* Items that are held for another try; see held_reader.c */
-	bool has_held;
-	bool is_reading_held;
-	bool has_read_all; /* the current chunk takes the last of the input itself */
-
-	bool ends_input;   /* with the current chunk */
-	bool is_finishing; /* only the writer has work left */
-
-	/* The states in the step's row, and what the current chunk makes of them */
-	Jsonb *reader_state;
-	Jsonb *writer_state;
-} ChunkStep;
 
 static void
 prepare_processing(ChunkStep *step, TupleDesc desc)
@@ -71,7 +43,7 @@ prepare_writing(ChunkStep *step, TupleDesc desc)
 	writer->set_shape(writer, processor ? processor->desc : desc,
 					  processor ? processor->untyped : NULL);
 	step->pipeline.is_absorbed = processor != NULL && processor->is_projection &&
-								 writer->absorb != NULL &&
+								 step->pipeline.listeners == NULL && writer->absorb != NULL &&
 								 writer->absorb(writer, statement_text(processor->select), desc);
 }
 
@@ -113,6 +85,8 @@ check_statements(void *argument)
 		prepare_writing(step, desc);
 	if (step->reader->heed != NULL && step->has_target)
 		tell_reader_of_writes(step);
+	if (step->is_shared && step->has_target)
+		chunk_share_judge(step, true);
 }
 
 static void
@@ -140,9 +114,44 @@ keep_state(ChunkStep *step, Jsonb **kept, const Jsonb *state)
 {
 	if (*kept != NULL)
 		pfree(*kept);
-	*kept = state == NULL ?
-				NULL :
-				memcpy(MemoryContextAlloc(step->context, VARSIZE(state)), state, VARSIZE(state));
+	*kept = json_copy(step->context, state);
+}
+
+/* Takes states that have been committed.  NULL keeps the last. */
+void
+chunk_step_take_states(ChunkStep *step, Jsonb *reader_state, Jsonb *writer_state)
+{
+	Writer *writer = step->pipeline.writer;
+
+	if (reader_state != NULL)
+		keep_state(step, &step->reader_state, reader_state);
+	if (writer_state != NULL)
+		keep_state(step, &step->writer_state, writer_state);
+	if (writer_state != NULL && writer->restore != NULL)
+		writer->restore(writer, step->writer_state);
+}
+
+static void
+open_reader(ChunkStep *step, const StepRun *run)
+{
+	const JobRun *job_run = run->job_run;
+
+	find_target_columns(step);
+	if (step->reader->heed != NULL)
+		check_statements(step);
+	if (!step->is_finishing)
+		step->reader->open(step->reader,
+						   &(ReaderStep){
+							   .owner = files_owner(job_run->job, run->step->name,
+													run->record.run_id),
+							   .execution_id = job_run->execution->id,
+							   .target_columns = step->target_columns,
+							   .state = step->reader_state,
+							   .slice = run->start->slice,
+							   .rows_lost = rows_lost,
+							   .writer = step->pipeline.writer,
+							   .publishes_at_end = step->pipeline.writer->finish != NULL,
+						   });
 }
 
 static void
@@ -150,40 +159,41 @@ open_chunk_step(StepBody *body, StepRun *run)
 {
 	ChunkStep *step = (ChunkStep *) body;
 	Writer *writer = step->pipeline.writer;
-	const JobRun *job_run = run->job_run;
-	ReaderStep reader_step;
 
-	keep_state(step, &step->reader_state, run->record.reader_state);
-	keep_state(step, &step->writer_state, run->record.writer_state);
-	if (step->writer_state != NULL && writer->restore != NULL)
-		writer->restore(writer, step->writer_state);
+	if (json_get(run->record.reader_state, "partitions") != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the step without its partitions"));
+	chunk_step_take_states(step, run->record.reader_state, run->record.writer_state);
 	if (writer->open != NULL)
-		writer->open(writer, &(WriterStep){run->record.run_id});
-	find_target_columns(step);
-	if (step->reader->heed != NULL)
-		check_statements(step);
-	reader_step = (ReaderStep){
-		.owner = files_owner(job_run->job, run->step->name, run->record.run_id),
-		.execution_id = job_run->execution->id,
-		.target_columns = step->target_columns,
-		.state = run->record.reader_state,
-		.rows_lost = rows_lost,
-		.writer = writer,
-	};
+		writer->open(writer, &(WriterStep){run->record.run_id, attempt_is_test()});
 	step->is_finishing = json_get_bool(step->reader_state, "is_exhausted", false);
-	if (!step->is_finishing)
-		step->reader->open(step->reader, &reader_step);
+	step->pipeline.listeners = run->listeners;
+	open_reader(step, run);
 
-	step->size = chunk_size_begin(run->step->definition, &run->policy,
-								  throttle_rate(run->throttle));
+	step->size = chunk_size_begin(run->definition, &run->policy, throttle_rate(run->throttle));
 	step->has_held = step->reader_state != NULL && held_reader_has_items(run->record.run_id);
 	step->chunk = chunk_create();
+}
+
+static List *
+divide_chunk_step(StepBody *body, StepRun *run, int count)
+{
+	ChunkStep *step = (ChunkStep *) body;
+	List *slices;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	open_reader(step, run);
+	slices = step->reader->divide(step->reader, count);
+	PopActiveSnapshot();
+	return slices;
 }
 
 static void
 prepare_for_shape(ChunkStep *step, TupleDesc desc)
 {
 	step->desc = NULL;
+	listeners_forget_shapes(step->pipeline.listeners);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	prepare_processing(step, desc);
 	prepare_writing(step, desc);
@@ -264,9 +274,11 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 {
 	StepRecord *record = &run->record;
 	Writer *writer = step->pipeline.writer;
-	int64 unread = record->skip_count[PHASE_READ];
+	int64 unread = record->counts.skipped[PHASE_READ];
 	int64 passed_over = writer->changes_some ? settled->items.filtered : 0;
 	int64 held = record->tally.held;
+	bool has_news = settled->items.written > 0 ||
+					(writer->finish != NULL && step->chunk->ends_input);
 	const char *refusal;
 
 	(void) policy_admit(&run->policy, &record->tally, step->chunk->faults, 0, count, &refusal);
@@ -274,15 +286,16 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	skips_store(run, step->chunk, count, step->is_reading_held);
 	if (held > 0 && !step->is_reading_held)
 		held_reader_hold(record->run_id, step->chunk, count);
-	record->read_count += count - held - passed_over - (record->skip_count[PHASE_READ] - unread);
+	record->counts.read += count - held - passed_over -
+						   (record->counts.skipped[PHASE_READ] - unread);
 	run->paced_rows = writer->changes_some ? settled->items.written : count;
-	record->write_count += settled->items.written;
-	record->filter_count += settled->items.filtered - passed_over;
-	record->commit_count += count > 0;
+	record->counts.written += settled->items.written;
+	record->counts.filtered += settled->items.filtered - passed_over;
+	record->counts.commits += count > 0;
 
 	record->reader_state = if_changed(step->reader->save(step->reader, step->chunk, count),
 									  step->reader_state);
-	record->writer_state = settled->items.written == 0 || writer->save == NULL ?
+	record->writer_state = !has_news || writer->save == NULL ?
 							   NULL :
 							   if_changed(writer->save(writer), step->writer_state);
 }
@@ -290,14 +303,26 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 static void
 adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 usecs)
 {
+	Chunk *chunk = step->chunk;
 	Processor *processor = step->pipeline.processor;
 	bool has_output = step->pipeline.ran != NULL && processor->output.count > 0;
+	ChunkMeasure measure = {chunk->items.count,
+							settled->count,
+							run->paced_rows,
+							Max(has_output ? items_size(&processor->output) : 0,
+								step->pipeline.writer->held_bytes),
+							usecs,
+							step->isolation.screened_chunks > 0};
 
-	if (settled->refusal == NULL)
-		chunk_size_adapt(&step->size,
-						 &(ChunkMeasure){step->chunk->items.count, settled->count, run->paced_rows,
-										 has_output ? items_size(&processor->output) : 0, usecs,
-										 step->isolation.screened_chunks > 0});
+	if (settled->refusal != NULL)
+		return;
+	if (!turn_is_taken())
+		chunk_size_adapt(&step->size, &measure);
+	else if (!step->sharing.has_followed)
+	{
+		measure.processed_bytes = Max(measure.processed_bytes, chunk_bytes(chunk));
+		chunk_size_adapt_cut(&step->size, &measure, step->sharing.ends_cut);
+	}
 }
 
 /* A group is skipped whole, so none of its items is held. */
@@ -310,55 +335,99 @@ set_terms(ChunkStep *step, StepRun *run)
 
 	run->policy.held_constraints = may_hold ? writer->self_references : NIL;
 	writer->change_budget = chunk_size_change_budget(&step->size);
+	writer->held_bytes = 0;
 	step->pipeline.process_usecs = 0;
 }
 
-/* Adds the time since the last lap to a phase. */
-static TimestampTz
-lap(StepRun *run, Phase phase, TimestampTz since)
+/* The clock of the phases stands still while a chunk waits for its turn. */
+static int64
+working_time(void)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	return GetCurrentTimestamp() - turn_waited_usecs();
+}
 
-	run->record.usecs[phase] += now - since;
+/* Adds the time since the last lap to a phase. */
+static int64
+lap(StepRun *run, Phase phase, int64 since)
+{
+	int64 now = working_time();
+
+	run->record.counts.usecs[phase] += now - since;
 	return now;
+}
+
+/* What a listener has seen read must commit, or it would see that again. */
+static void
+read_chunk(ChunkStep *step, StepRun *run)
+{
+	Chunk *chunk = step->chunk;
+	ChunkLimits limits;
+
+	chunk_size_tune(&step->size, run->definition, throttle_rate(run->throttle));
+	limits = chunk_share_begin(step, run);
+	listeners_fire(run->listeners, EVENT_BEFORE_READ, (EventDetail){0});
+	run->error_event = EVENT_READ_ERROR;
+	run->items = (ItemRange){&chunk->items};
+	step->reader->read(step->reader, chunk, limits);
+	chunk->ends_input &= !turn_is_taken();
+	run->record.tally = chunk_step_tally(chunk, run->record.tally);
+
+	run->error_event = EVENT_CHUNK_ERROR;
+	if (chunk->items.desc != NULL && chunk->items.desc != step->desc)
+		prepare_for_shape(step, chunk->items.desc);
+	if (run->workers > 1 && step->desc != NULL && !step->sharing.is_judged)
+		chunk_share_judge(step, step->is_shared);
+	if (chunk->items.count > 0 && run->listeners != NULL)
+	{
+		ItemRange all = {&chunk->items, chunk->faults, 0, chunk->items.count};
+
+		chunk->is_indivisible |= listeners_hear(run->listeners, EVENT_BEFORE_CHUNK) ||
+								 listeners_hear(run->listeners, EVENT_AFTER_READ);
+		listeners_fire(run->listeners, EVENT_BEFORE_CHUNK, (EventDetail){&all});
+		listeners_fire(run->listeners, EVENT_AFTER_READ, (EventDetail){&all});
+	}
 }
 
 static void
 read_and_write(ChunkStep *step, StepRun *run)
 {
 	Chunk *chunk = step->chunk;
-	SkipTally *tally = &run->record.tally;
-	TimestampTz start = GetCurrentTimestamp();
-	TimestampTz time;
+	int64 start = working_time();
+	int64 time;
 	Settled settled;
 	int count;
 
 	chunk_reset(chunk);
 	MemoryContextSwitchTo(chunk->context);
 	step->has_read_all = false;
-	step->reader->read(step->reader, chunk, chunk_size_limits(&step->size));
-	if (chunk->withdrawn_skips > 0)
-		*tally = (SkipTally){tally->records - chunk->withdrawn_skips,
-							 tally->skips - chunk->withdrawn_skips, 0, tally->held};
+	read_chunk(step, run);
 	time = lap(run, PHASE_READ, start);
 
-	if (chunk->items.desc != NULL && chunk->items.desc != step->desc)
-		prepare_for_shape(step, chunk->items.desc);
+	run->error_event = EVENT_PROCESS_ERROR;
 	count = checks_run(step->checks, chunk, &run->policy);
 	time = lap(run, PHASE_PROCESS, time);
 
 	set_terms(step, run);
-	settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count, *tally);
+	chunk_share_before_writing(step, run);
+	step->pipeline.error_event = &run->error_event;
+	settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count,
+							run->record.tally);
+	run->error_event = EVENT_WRITE_ERROR;
+	chunk_share_settle(step, run, &settled);
 	step->is_firing_deferred = true;
-	AfterTriggerFireDeferred();
+	attempt_fire_deferred();
 	step->is_firing_deferred = false;
+
+	run->error_event = EVENT_CHUNK_ERROR;
 	count = records_to_commit(step, run, &settled);
 	save_chunk(step, run, &settled, count);
-	run->record.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
+	run->items = (ItemRange){&chunk->items, chunk->faults, 0, count};
+	run->record.counts.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
 	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);
 
-	adapt_size(step, run, &settled, time - start);
+	step->sharing.ends_cut = chunk->ends_cut && count == chunk->items.count;
 	step->ends_input = chunk->ends_input && count == chunk->items.count;
+	adapt_size(step, run, &settled, time - start);
 }
 
 /* Once a writer has begun to finish, no restart may give it more items. */
@@ -417,13 +486,9 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 	if (!step->is_finishing)
 		step->reader->end_chunk(step->reader, error == NULL);
 	step->is_finishing |= error == NULL && step->ends_input;
-	if (error == NULL && run->record.reader_state != NULL)
-		keep_state(step, &step->reader_state, run->record.reader_state);
-	if (error == NULL && run->record.writer_state != NULL)
-	{
-		keep_state(step, &step->writer_state, run->record.writer_state);
-		step->pipeline.writer->restore(step->pipeline.writer, step->writer_state);
-	}
+	if (error == NULL)
+		chunk_step_take_states(step, run->record.reader_state, run->record.writer_state);
+	chunk_share_end(step, run, error);
 	if (error == NULL && step->has_read_all)
 		turn_to_held_items(step, run);
 
@@ -447,13 +512,16 @@ chunk_step_assemble(Jsonb *definition, Reader *reader, Writer *writer, const Bin
 	ChunkStep *step = palloc0(sizeof(ChunkStep));
 	char *processor = json_get_text(definition, "processor");
 
-	step->base = (StepBody){check_chunk_step, open_chunk_step, run_chunk, end_chunk};
+	step->base = (StepBody){check_chunk_step,  open_chunk_step,		run_chunk,
+							end_chunk,		   divide_chunk_step,	NULL,
+							chunk_share_offer, chunk_share_withdraw};
 	step->context = CurrentMemoryContext;
 	step->reader = reader;
 	step->checks = checks_create(json_get_texts(definition, "checks"), bindings);
 	step->pipeline.processor = processor != NULL ? processor_create(processor, bindings) : NULL;
 	step->pipeline.writer = writer;
 	step->across_items = json_get_bool(definition, "across_items", false);
+	step->is_shared = step_workers(definition) > 1 && !partitioned_is(definition);
 	step->size = chunk_size_begin(definition, &(FaultPolicy){0}, 0);
 	return &step->base;
 }
@@ -464,5 +532,11 @@ chunk_step_create(Jsonb *definition, const Bindings *bindings)
 	Reader *reader = reader_create(json_require_object(definition, "reader"), bindings);
 	Writer *writer = writer_create(json_require_object(definition, "writer"), bindings);
 
+	if (writer->finish != NULL && reader->consumes)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot write the rows of a queue to a file"),
+				errdetail("Until it is complete, a hidden file would be their only copy."),
+				errhint("Move them to a table in one step, and write that to the file in the next."));
 	return chunk_step_assemble(definition, reader, writer, bindings);
 }

@@ -1,135 +1,265 @@
 /*
  * flow.c
- *	  Claims an execution, runs its steps in order, and records how it ended.
+ *	  Walks from step to step, and through branches in parallel.
+ *
+ * A restart walks from the first step too.  Visits to a step are numbered, and one
+ * that has a completed step execution only yields its exit code again; so the walk
+ * retraces the recorded path, loops included, up to where that ended.
  */
 #include "postgres.h"
 
-#include "utils/snapmgr.h"
-#include "utils/timestamp.h"
+#include "utils/memutils.h"
 
-#include "catalog/stored_rows.h"
 #include "engine/attempt.h"
 #include "engine/flow.h"
-#include "engine/session.h"
+#include "engine/route.h"
 #include "engine/step.h"
-#include "ipc/notices.h"
 #include "value/json.h"
 
-typedef struct Flow
+/* So many repeated steps in a row, none of which did anything, are an endless loop. */
+#define MAX_IDLE_VISITS 1000
+
+/* The branches of a split share this. */
+typedef struct Path
 {
-	JobRun run;
-	MemoryContext context;
-} Flow;
+	volatile int work;				   /* moves whenever a step has done some */
+	int visits[FLEXIBLE_ARRAY_MEMBER]; /* for each step */
+} Path;
 
-/*
- * The definition is read once, here, so later changes do not reach this execution.
- * The commit is durable, so that a job that crashes the server is seen to have run.
- */
-static bool
-claim(JobRun *run, int64 execution_id)
+static Outcome walk(JobRun *run, Path *path, int index, bool is_branch);
+
+static Size
+path_size(const JobRun *run)
 {
-	attempt_begin_bookkeeping();
-	run->execution = query_extension_exists() ? executions_claim(execution_id) : NULL;
-	if (run->execution != NULL)
-		run->job = jobs_get(run->execution->job_id);
-	attempt_commit_bookkeeping(COMMIT_DURABLY);
-	return run->execution != NULL;
-}
-
-/* The job may have been given more parameters since the instance was launched. */
-static void
-bind_parameters(JobRun *run)
-{
-	Execution *execution = run->execution;
-	Jsonb *canonical;
-	Jsonb *defaults;
-
-	run->bindings = bindings_declare(run->job->parameters);
-	bindings_assign(run->bindings, execution->parameters, &canonical, &defaults);
-	if (JB_ROOT_COUNT(defaults) > 0)
-		execution->parameters = executions_add_parameters(execution->id, defaults);
-}
-
-static void
-prepare(void *argument)
-{
-	Flow *flow = argument;
-	JobRun *run = &flow->run;
-
-	MemoryContextSwitchTo(flow->context);
-	session_reset(run->job->settings);
-	jobs_require_steps(run->job);
-	if (run->execution->is_restart && executions_lost_unlogged_writes(run->execution->instance_id))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot resume job \"%s\"", run->job->name),
-				errdetail("It has written to an unlogged table, and a crash has emptied all such tables."),
-				errhint("The instance can only be abandoned."));
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	bind_parameters(run);
-	PopActiveSnapshot();
+	return offsetof(Path, visits) + sizeof(int) * list_length(run->job->steps);
 }
 
 static Outcome
-run_steps(Flow *flow)
+failure(int sqlerrcode, const char *message, const char *detail, const char *hint)
 {
-	ErrorData *error = attempt_run(prepare, flow);
-	Outcome outcome = {0};
-	ListCell *cell;
+	return outcome_of_error(fault_error(sqlerrcode, message, detail, hint));
+}
 
-	if (error != NULL)
-		return step_outcome_of_error(error);
-	foreach(cell, flow->run.job->steps)
+/* For the step's last visit in the instance.  A failure that was handled stands unless the job failed. */
+static bool
+stands(const JobRun *run, const StoredStep *step, const PastStep *past)
+{
+	if (past->took_stop)
+		return true;
+	if (strcmp(past->status, "COMPLETED") == 0)
+		return !json_get_bool(step->definition, "allow_start_if_complete", false);
+	return strcmp(past->status, "FAILED") == 0 && !past->was_interrupted &&
+		   !run->execution->retries_routed && route_match(step, past->exit_code) != NULL;
+}
+
+/* Sets *past if an earlier step execution stands for the visit. */
+static Outcome
+visit(JobRun *run, const StoredStep *step, int pass, PastStep **past)
+{
+	int64 instance = run->execution->instance_id;
+	int64 limit = json_get_int64(step->definition, "start_limit");
+	PastStep *latest = NULL;
+	bool may_start = true;
+
+	*past = NULL;
+	if (run->execution->is_restart || pass > 1)
 	{
-		if (attempt_stop_requested())
-			return (Outcome){"STOPPED", "STOPPED"};
-		outcome = step_execute(&flow->run, lfirst(cell));
-		if (strcmp(outcome.status, "COMPLETED") != 0)
-			break;
+		attempt_begin_bookkeeping();
+		latest = steps_find(instance, step->name, false, LATEST_PASS);
+		if (latest != NULL && latest->pass >= pass &&
+			(latest->pass > pass || stands(run, step, latest)))
+			*past = steps_find(instance, step->name, false, pass);
+		may_start = limit == 0 || *past != NULL || steps_count_starts(instance, step->name) < limit;
+		attempt_commit_bookkeeping(COMMIT_LAZILY);
 	}
+	if (*past != NULL)
+		return (Outcome){(*past)->status, (*past)->exit_code, (*past)->error, (*past)->id, true};
+	if (!may_start)
+		return failure(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+					   psprintf("step \"%s\" has reached its start_limit of %lld", step->name,
+								(long long) limit),
+					   NULL, NULL);
+
+	/* Also a later visit goes on from a failed one's checkpoint, or it would double its rows. */
+	return step_execute(run,
+						&(StepStart){step,
+									 {step->name, pass, 0,
+									  latest != NULL && strcmp(latest->status, "COMPLETED") != 0 ?
+										  latest->id :
+										  0},
+									 run->bindings});
+}
+
+static Outcome
+end_by_transition(const StoredStep *step, const Transition *transition, Outcome after)
+{
+	Outcome outcome = {transition->end_status, transition->exit_code != NULL ?
+												   transition->exit_code :
+												   transition->end_status};
+
+	if (outcome_is(outcome, "STOPPED"))
+		outcome.step_execution_id = after.step_execution_id;
+	else if (outcome_is(outcome, "FAILED"))
+		outcome.error =
+			after.error != NULL ?
+				after.error :
+				failure(ERRCODE_RAISE_EXCEPTION,
+						psprintf("step \"%s\" ended with exit code \"%s\", which fails the job",
+								 step->name, after.exit_code),
+						NULL,
+						"That result stands on a restart, unless from_step has the step run again.")
+					.error;
 	return outcome;
 }
 
-/* Nobody may be waiting for the execution, so its failure goes to the server log too. */
-static void
-log_failure(const JobRun *run, Jsonb *failure)
+/* Runs one step.  Returns the next; or NO_STEP, and then the outcome is that of the walk. */
+static int
+take_step(JobRun *run, Path *path, int index, Outcome *outcome)
 {
-	ErrorData *error = json_to_error(failure);
+	const StoredStep *step = list_nth(run->job->steps, index);
+	const Transition *transition = NULL;
+	PastStep *past;
+	Outcome after = visit(run, step, ++path->visits[index], &past);
+	Transition failing = {.end_status = "FAILED", .exit_code = unconstify(char *, after.exit_code)};
 
-	error->elevel = LOG_SERVER_ONLY;
-	error->message = psprintf("execution %lld of job \"%s\" failed: %s",
-							  (long long) run->execution->id, run->job->name, error->message);
-	ThrowErrorData(error);
+	path->work += after.did_work || path->visits[index] == 1;
+	*outcome = (Outcome){after.status, after.exit_code, after.error};
+	if (after.step_execution_id != 0 && !outcome_is(after, "STOPPED"))
+		transition = route_match(step, after.exit_code);
+	if (transition == NULL && outcome_is(after, "COMPLETED") &&
+		strncmp(after.exit_code, "FAILED", strlen("FAILED")) == 0)
+		transition = &failing;
+	if (transition == NULL)
+		return outcome_is(after, "COMPLETED") ? route_next_in_order(run->job, index) : NO_STEP;
+
+	if (transition->end_status != NULL && !(past != NULL && past->took_stop))
+	{
+		*outcome = end_by_transition(step, transition, after);
+		return NO_STEP;
+	}
+	*outcome = (Outcome){"COMPLETED", "COMPLETED"};
+	return transition->next_step != NULL ? jobs_step_index(run->job, transition->next_step, false) :
+										   route_next_in_order(run->job, index);
 }
 
-/* Does nothing if the execution is no longer queued, or must wait its turn. */
-void
-flow_execute(int64 execution_id)
+/* The worst outcome of the branches is that of the split. */
+static void
+report_branch(Crew *crew, int branch, Outcome outcome)
 {
-	Flow flow = {.context = CurrentMemoryContext};
+	JsonbParseState *report = json_begin();
+	int64 rank = outcome_is(outcome, "FAILED") ? 0 : outcome_is(outcome, "STOPPED") ? 1 : 2;
+
+	json_add_text(report, "status", outcome.status);
+	json_add_text(report, "exit_code", outcome.exit_code);
+	json_add_int64(report, "stopped_after", outcome.step_execution_id);
+	if (outcome.error != NULL)
+		json_add_jsonb(report, "error", outcome.error);
+	if (rank < 2 || strcmp(outcome.exit_code, "COMPLETED") != 0)
+		crew_report_error(crew, (rank << 32) + branch, json_end(report));
+}
+
+static void
+run_branches(JobRun *run, int first_step, Crew *crew, bool is_helper)
+{
+	List *branches = route_branches(run->job, first_step);
+	int branch;
+
+	while (!(is_helper && crew_spares_me(crew)) && (branch = crew_take_unit(crew)) >= 0)
+		report_branch(crew, branch,
+					  walk(run, crew_space(crew), list_nth_int(branches, branch), true));
+}
+
+void
+flow_assist(JobRun *run, int first_step, Crew *crew)
+{
+	run_branches(run, first_step, crew, true);
+}
+
+static Outcome
+run_split(JobRun *run, Path *path, int first_step)
+{
+	int branches = list_length(route_branches(run->job, first_step));
+	Crew *crew =
+		crew_create(json_end(job_run_begin_assignment(run, CREW_BRANCHES,
+													  list_nth(run->job->steps, first_step))),
+					path_size(run));
+	Jsonb *worst;
+
+	memcpy(crew_space(crew), path, path_size(run));
+	crew_set_units(crew, branches);
+	crew_set_size(crew, branches);
+	crew_recruit();
+	run_branches(run, first_step, crew, false);
+	worst = crew_await(crew, attempt_spread_stop);
+	memcpy(path, crew_space(crew), path_size(run));
+	crew_disband(crew);
+
+	/* A helper that was terminated has reported nothing, but has had us stopped. */
+	if (worst != NULL && json_get(worst, "status") == NULL)
+		return (Outcome){"FAILED", "FAILED", worst};
+	if (attempt_stop_requested() && json_get(worst, "error") == NULL)
+		return (Outcome){"STOPPED", "STOPPED"};
+	if (worst == NULL)
+		return (Outcome){"COMPLETED", "COMPLETED"};
+	return (Outcome){json_get_text(worst, "status"), json_get_text(worst, "exit_code"),
+					 json_get_object(worst, "error"), json_get_int64(worst, "stopped_after")};
+}
+
+/* Leaves the outcome in a child of the current memory context. */
+static Outcome
+walk(JobRun *run, Path *path, int index, bool is_branch)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "batch flow",
+												  ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Outcome outcome = {0};
+	int idle_visits = 0;
+	int work = 0;
+
+	while (index != NO_STEP)
+	{
+		const StoredStep *step = list_nth(run->job->steps, index);
+
+		MemoryContextReset(scratch);
+		idle_visits = path->work != work ? 0 : idle_visits + 1;
+		work = path->work;
+		if (attempt_stop_requested() || idle_visits > MAX_IDLE_VISITS)
+		{
+			outcome =
+				attempt_stop_requested() ?
+					outcome_of_error(attempt_stop_error()) :
+					failure(
+						ERRCODE_INVALID_RECURSION,
+						psprintf("job \"%s\" is in an endless loop at step \"%s\"", run->job->name,
+								 step->name),
+						psprintf(
+							"%d steps in a row have changed neither a row nor the job's context.",
+							MAX_IDLE_VISITS),
+						"Check its transitions.  A loop that waits for something should sleep for a second in each round.");
+			break;
+		}
+		if (step->branch == NULL || is_branch)
+			index = take_step(run, path, index, &outcome);
+		else
+		{
+			outcome = run_split(run, path, index);
+			index = outcome_is(outcome, "COMPLETED") ? route_split_end(run->job, index) : NO_STEP;
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	return outcome;
+}
+
+/* A test may name the only step to run. */
+Outcome
+flow_run(JobRun *run, const char *only_step)
+{
+	PastStep *past;
 	Outcome outcome;
 
-	if (!claim(&flow.run, execution_id))
-		return;
-	session_execution = flow.run.execution;
-	if (flow.run.job->timeout_usecs > 0)
-		attempt_set_deadline(GetCurrentTimestamp() + flow.run.job->timeout_usecs);
-	outcome = run_steps(&flow);
-	session_execution = NULL;
-	if (outcome.error != NULL)
-		log_failure(&flow.run, outcome.error);
-	if (attempt_is_past_deadline() && strcmp(outcome.status, "STOPPED") == 0)
-		outcome.error = json_from_error(
-			fault_error(ERRCODE_QUERY_CANCELED,
-						psprintf("job \"%s\" was stopped at its timeout", flow.run.job->name), NULL,
-						NULL));
-
-	attempt_begin_bookkeeping();
-	/* A step that had stored some may have been taken out of the job since. */
-	if (flow.run.execution->is_restart && strcmp(outcome.status, "COMPLETED") == 0)
-		stored_rows_forget(flow.run.execution->instance_id);
-	executions_end(execution_id, outcome.status, outcome.exit_code, outcome.error);
-	attempt_commit_bookkeeping(COMMIT_DURABLY);
-	notices_announce_end();
+	if (only_step == NULL)
+		return walk(run, palloc0(path_size(run)), 0, false);
+	outcome = visit(run, list_nth(run->job->steps, jobs_step_index(run->job, only_step, false)), 1,
+					&past);
+	return (Outcome){outcome.status, outcome.exit_code, outcome.error};
 }

@@ -119,6 +119,19 @@ run_alone(void *argument)
 				 chunk_group_end(isolation->chunk, settled->count), &settled->items);
 }
 
+/* An earlier chunk may be adding the parent, or taking the duplicate away. */
+static bool
+may_be_mended_by_earlier(const Isolation *isolation, const ErrorData *error)
+{
+	const Writer *writer = isolation->pipeline->writer;
+
+	if (error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
+		return !policy_holds(isolation->policy, error) &&
+			   (!writer->only_adds || writer->self_references != NIL);
+	return !writer->only_adds && (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ||
+								  error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION);
+}
+
 static void
 settle_suspect(Isolation *isolation)
 {
@@ -139,6 +152,8 @@ settle_suspect(Isolation *isolation)
 	error = subxact_try(run_alone, isolation, SUBXACT_KEEP);
 	if (error == NULL)
 		progress->released++;
+	else if (isolation->pipeline->is_ahead && may_be_mended_by_earlier(isolation, error))
+		chunk_redo();
 	else if (policy_blames_item(isolation->policy, error))
 	{
 		chunk_set_fault(isolation->chunk, index, fault_create(isolation->pipeline->phase, error));

@@ -55,6 +55,14 @@ count_left_out(const Processor *processor, int items)
 	return items - with_rows;
 }
 
+static void
+begin_phase(Pipeline *pipeline, Phase phase, ItemRange *items)
+{
+	pipeline->phase = phase;
+	*pipeline->error_event = EVENT_READ_ERROR + phase;
+	listeners_fire(pipeline->listeners, EVENT_BEFORE_READ + phase, (EventDetail){items});
+}
+
 /* Adds to the counts, unless it raises an error. */
 void
 pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCounts *counts)
@@ -76,17 +84,20 @@ pipeline_run(Pipeline *pipeline, Chunk *chunk, int first, int end, PipelineCount
 	{
 		TimestampTz start = GetCurrentTimestamp();
 
-		pipeline->phase = PHASE_PROCESS;
+		begin_phase(pipeline, PHASE_PROCESS, &pipeline->input);
 		processor_clear(pipeline->processor);
 		processor_run(pipeline->processor, &pipeline->input);
+		listeners_fire(pipeline->listeners, EVENT_AFTER_PROCESS,
+					   (EventDetail){processed_rows(pipeline)});
 		pipeline->process_usecs += GetCurrentTimestamp() - start;
 	}
 
-	pipeline->phase = PHASE_WRITE;
 	rows = processed_rows(pipeline);
+	begin_phase(pipeline, PHASE_WRITE, rows);
 	rows->is_alone = is_alone;
 	if (rows->first < rows->end)
 		written = pipeline->writer->write(pipeline->writer, rows);
+	listeners_fire(pipeline->listeners, EVENT_AFTER_WRITE, (EventDetail){rows});
 	if (pipeline->forces_deferred)
 		force_deferred_constraints();
 

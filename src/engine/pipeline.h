@@ -5,6 +5,7 @@
 #ifndef BATCH_PIPELINE_H
 #define BATCH_PIPELINE_H
 
+#include "engine/listeners.h"
 #include "engine/processor.h"
 #include "write/writer.h"
 
@@ -18,6 +19,9 @@ typedef struct Pipeline
 {
 	Processor *processor; /* or NULL */
 	Writer *writer;
+	Listeners *listeners; /* or NULL */
+	Event *error_event;	  /* follows the phase */
+	bool is_ahead;		  /* of chunks whose rows it cannot see */
 	bool is_absorbed;	  /* the writer can do the processor's work too */
 	bool forces_deferred; /* checks deferred constraints after each run */
 	int64 process_usecs;  /* a running total */

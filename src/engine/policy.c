@@ -12,6 +12,7 @@
 
 #include "common/pg_prng.h"
 
+#include "engine/listeners.h"
 #include "engine/policy.h"
 #include "errors.h"
 #include "value/json.h"
@@ -88,7 +89,7 @@ bool
 policy_blames_item(const FaultPolicy *policy, const ErrorData *error)
 {
 	/* Retries come first.  Once they are used up, the step empties retry_on. */
-	if (policy_retries(policy, error))
+	if (policy_retries(policy, error) || listeners_have_failed)
 		return false;
 	return conditions_include(&policy->skip_on, error->sqlerrcode) || fault_is_about_data(error);
 }

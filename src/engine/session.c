@@ -17,13 +17,14 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/role.h"
+#include "engine/attempt.h"
 #include "engine/session.h"
 
 const Execution *session_execution;
 
-/* As DISCARD ALL, but for the plans.  It takes a transaction, and lasts if that commits. */
-void
-session_reset(List *settings)
+/* As DISCARD ALL, but for the plans */
+static void
+discard_all(void)
 {
 	PortalHashTableDeleteAll();
 	SetPGVariable("session_authorization", NIL, false);
@@ -39,10 +40,19 @@ session_reset(List *settings)
 	/* Whoever looks for a deadlock first is its victim, and a chunk is cheap to retry. */
 	SetConfigOption("deadlock_timeout", psprintf("%d", DeadlockTimeout / 2 + 1), PGC_SUSET,
 					PGC_S_SESSION);
+}
+
+/* It takes a transaction, and lasts if that commits.  A test keeps its caller's session. */
+void
+session_reset(List *settings)
+{
+	if (!attempt_is_test())
+		discard_all();
 	role_apply_settings(settings, GUC_ACTION_SET);
 
 	/* Notices are converted for the real client when they are raised again. */
-	SetConfigOption("client_encoding", GetDatabaseEncodingName(), PGC_USERSET, PGC_S_SESSION);
+	if (!attempt_is_test())
+		SetConfigOption("client_encoding", GetDatabaseEncodingName(), PGC_USERSET, PGC_S_SESSION);
 
 	/* exec/own_writes.c depends on it. */
 	SetConfigOption("track_counts", "on", PGC_SUSET, PGC_S_SESSION);

@@ -117,6 +117,14 @@ describe_all(Chunk *chunk, const int *indexes, SkippedItem **items, int count)
 		work.next++;
 }
 
+/* A record that could not be read has no item. */
+static ItemRange
+item_alone(const Chunk *chunk, int index)
+{
+	return (ItemRange){&chunk->items, NULL, index,
+					   index + (chunk->faults[index]->phase != PHASE_READ)};
+}
+
 static void
 store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count)
 {
@@ -125,7 +133,16 @@ store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count)
 	describe_all(chunk, indexes, items, count);
 	steps_store_skipped(run->record.id, items, count, false);
 	for (int i = 0; i < count; i++)
+	{
+		ItemRange item = item_alone(chunk, indexes[i]);
+		EventDetail detail = {&item, items[i]->error, items[i]->id};
+
 		chunk->faults[indexes[i]]->skipped_item_id = items[i]->id;
+		if (items[i]->is_held)
+			continue;
+		listeners_fire(run->listeners, EVENT_READ_ERROR + items[i]->phase, detail);
+		listeners_fire(run->listeners, EVENT_SKIP, detail);
+	}
 }
 
 /*
@@ -144,7 +161,7 @@ skips_store(StepRun *run, Chunk *chunk, int count, bool were_held)
 
 		if (fault == NULL || (fault->is_held && were_held))
 			continue;
-		run->record.skip_count[fault->phase] += !fault->is_held;
+		run->record.counts.skipped[fault->phase] += !fault->is_held;
 		indexes[skipped++] = i;
 		if (skipped == CHUNK_MAX_FAULTS)
 		{
@@ -180,6 +197,8 @@ skips_fail_step(StepRun *run, Chunk *chunk, int index, const char *refusal)
 				errdetail_internal("%s", refusal));
 
 	describe_all(chunk, &index, &run->fatal_item, 1);
+	run->items = item_alone(chunk, index);
+	run->error_event = EVENT_READ_ERROR + fault->phase;
 
 	if (run->fatal_item->line > 0)
 		place = psprintf("file \"%s\", line %lld", chunk->source,

@@ -1,202 +1,105 @@
 /*
  * step.c
- *	  The one chunk loop.
+ *	  Takes one step execution from its beginning to its end.
  *
- * A chunk's work and the step's row commit in the same transaction, and the last
- * chunk also completes the step.  That is all there is to "exactly once".
+ * step_loop.c commits the chunks, and step_share.c has other workers help with them.
  */
 #include "postgres.h"
 
-#include "pgstat.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "engine/attempt.h"
-#include "engine/session.h"
-#include "engine/step_kinds.h"
-#include "exec/own_writes.h"
+#include "engine/step_share.h"
+#include "exec/context.h"
 #include "value/json.h"
 
-typedef struct StepLoop
-{
-	StepRun run;
-	StepRecord committed;
-	StepBody *body; /* NULL until it is open */
-	MemoryContext body_context;
-	MemoryContext error_context;
-	bool is_complete;
-	bool wrote_unlogged;
-} StepLoop;
+/* A step that takes this long has waited for something, which is work enough for a loop. */
+#define WORK_USECS USECS_PER_SEC
 
-static const char *
-exit_code_of(const StepRecord *record)
+int
+step_workers(Jsonb *definition)
 {
-	return record->tally.skips > 0 ? "COMPLETED WITH SKIPS" : "COMPLETED";
+	return (int) json_get_number(definition, "workers", 1, 1, 1024);
 }
 
-/* An attempt ends with this error once a stop has been requested. */
-static bool
-is_stop(const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_QUERY_CANCELED && attempt_stop_requested();
-}
-
-static void
-open_step(void *argument)
-{
-	StepLoop *loop = argument;
-	StepRun *run = &loop->run;
-	StepBody *body;
-
-	MemoryContextReset(loop->body_context);
-	MemoryContextSwitchTo(loop->body_context);
-	run->policy = (FaultPolicy){0};
-	session_reset(step_kinds_settings(run->job_run->job, run->step));
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	run->policy = policy_parse(run->step->definition);
-	run->throttle = throttle_create(run->step->definition, run->job_run->bindings);
-	body = step_kinds_create(run->step, run->job_run->bindings);
-	if (body->open != NULL)
-		body->open(body, run);
-	PopActiveSnapshot();
-	loop->body = body;
-}
-
-static void
-run_chunk(void *argument)
-{
-	StepLoop *loop = argument;
-	StepRun *run = &loop->run;
-
-	loop->is_complete = loop->body->run_chunk(loop->body, run);
-	loop->wrote_unlogged = !run->job_run->noted_unlogged && own_writes_include_unlogged();
-	if (loop->wrote_unlogged)
-		executions_note_unlogged_write(run->job_run->execution->instance_id);
-	steps_save(&run->record, loop->is_complete ? "COMPLETED" : NULL,
-			   loop->is_complete ? exit_code_of(&run->record) : NULL, NULL);
-}
-
-/* Makes one attempt at a chunk.  Sets *again if its error only calls for another. */
 static ErrorData *
-attempt_chunk(StepLoop *loop, bool *again)
+run_to_end(StepLoop *loop)
 {
-	StepRun *run = &loop->run;
-	ErrorData *error = throttle_wait(run->throttle, run->step->name);
-	TimestampTz start = GetCurrentTimestamp();
+	ErrorData *error = step_loop_open(loop);
 
-	if (error != NULL)
-		return error;
-	error = attempt_run(run_chunk, loop);
-	*again = loop->body->end_chunk != NULL && loop->body->end_chunk(loop->body, run, error);
-	if (error == NULL)
+	while (error == NULL && !loop->is_complete)
 	{
-		throttle_count(run->throttle, start, run->paced_rows);
-		loop->committed = run->record;
-		run->job_run->noted_unlogged |= loop->wrote_unlogged;
+		if (loop->body->delegate != NULL)
+			error = loop->body->delegate(loop->body, &loop->run);
+		if (error == NULL)
+			error = step_loop_pause(loop);
+		if (error == NULL)
+			error = step_loop_chunk(loop);
+		if (error == NULL && !loop->is_complete && loop->run.workers > 1)
+			error = step_share_lead(loop);
 	}
-	else
-		loop->is_complete = false;
 	return error;
 }
 
-/*
- * Opens the step or commits a chunk, with as many attempts as the policy allows.
- * If the error may be skipped too, one more attempt finds the items to skip.
- */
-static ErrorData *
-attempt_with_retries(StepLoop *loop)
+static Outcome
+record_early_end(StepLoop *loop, ErrorData *error)
 {
-	StepRun *run = &loop->run;
-	bool is_opening = loop->body == NULL;
-	Conditions retry_on = run->policy.retry_on;
-	ErrorData *error;
+	Outcome outcome = outcome_of_error(error);
 
-	for (int failures = 0;;)
-	{
-		bool again = false;
-
-		MemoryContextReset(loop->error_context);
-		run->record = loop->committed;
-		run->fatal_item = NULL;
-		error = is_opening ? attempt_run(open_step, loop) : attempt_chunk(loop, &again);
-		if (error == NULL || is_stop(error))
-			break;
-		loop->committed.rollback_count += !is_opening;
-		if (again)
-			continue;
-		if (!policy_retries(&run->policy, error))
-			break;
-		if (++failures < run->policy.max_attempts)
-			attempt_sleep(policy_backoff_ms(&run->policy, failures));
-		else if (!is_opening && run->policy.skip_limit != 0 &&
-				 conditions_include(&run->policy.skip_on, error->sqlerrcode))
-			run->policy.retry_on = (Conditions){0};
-		else
-			break;
-		loop->committed.retry_count++;
-	}
-	if (!is_opening)
-		run->policy.retry_on = retry_on;
-
-	/* From here on, the row keeps its states unless a chunk gives new ones. */
-	loop->committed.reader_state = loop->committed.writer_state = NULL;
-	return error;
-}
-
-Outcome
-step_outcome_of_error(ErrorData *error)
-{
-	if (is_stop(error))
-		return (Outcome){"STOPPED", "STOPPED"};
-	return (Outcome){"FAILED", "FAILED", json_from_error(error)};
+	attempt_begin_bookkeeping();
+	steps_add_counts(&loop->committed);
+	steps_end_early(loop->committed.id, outcome.status, outcome.error);
+	attempt_commit_bookkeeping(COMMIT_LAZILY);
+	return outcome;
 }
 
 static Outcome
 end_early(StepLoop *loop, ErrorData *error)
 {
-	Outcome outcome;
+	Outcome outcome = record_early_end(loop, error);
 
-	attempt_begin_bookkeeping();
-	outcome = step_outcome_of_error(error);
-	if (outcome.error != NULL && loop->run.fatal_item != NULL)
-		steps_store_skipped(loop->committed.id, &loop->run.fatal_item, 1, true);
-	steps_save(&loop->committed, outcome.status, outcome.exit_code, outcome.error);
-	attempt_commit_bookkeeping(COMMIT_LAZILY);
+	attempt_spread_stop();
+	context_enter(loop->run.job_run->execution->id, loop->committed.id);
+	error = loop->fired_after_step ?
+				NULL :
+				listeners_run_apart(loop->run.listeners, EVENT_AFTER_STEP, (EventDetail){0});
+	if (error != NULL && outcome.error == NULL)
+		return record_early_end(loop, error);
+	if (error != NULL)
+		listeners_warn(error);
 	return outcome;
 }
 
-/* Runs a step from its checkpoint, unless the instance has completed it before. */
 Outcome
-step_execute(JobRun *job_run, const StoredStep *step)
+step_execute(JobRun *job_run, const StepStart *start)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(caller, "batch step", ALLOCSET_SMALL_SIZES);
-	StepLoop loop = {{job_run, step}};
-	ErrorData *error = NULL;
-	Outcome outcome = {"COMPLETED"};
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "batch step",
+												  ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	int guc_level = attempt_is_test() ? NewGUCNestLevel() : 0;
+	TimestampTz began = GetCurrentTimestamp();
+	StepRecord record;
+	StepLoop loop;
+	ErrorData *error;
+	Outcome outcome;
 
 	/* Should a crash lose this commit, it loses the step's chunks too. */
 	attempt_begin_bookkeeping();
-	outcome.exit_code = steps_begin(job_run->execution, step->name, &loop.committed);
+	record = steps_begin(job_run->execution, &start->place);
 	attempt_commit_bookkeeping(COMMIT_LAZILY);
-	loop.is_complete = outcome.exit_code != NULL;
 
-	pgstat_report_activity(STATE_RUNNING, psprintf("batch: job \"%s\", step \"%s\", execution %lld",
-												   job_run->job->name, step->name,
-												   (long long) job_run->execution->id));
-	loop.body_context = AllocSetContextCreate(context, "batch step body", ALLOCSET_DEFAULT_SIZES);
-	loop.error_context = AllocSetContextCreate(context, "batch step error", ALLOCSET_SMALL_SIZES);
-	MemoryContextSwitchTo(loop.error_context);
-	while (!loop.is_complete && error == NULL)
-		error = attempt_with_retries(&loop);
+	step_loop_init(&loop, job_run, start, record);
+	error = run_to_end(&loop);
 	MemoryContextSwitchTo(caller);
+	outcome = error != NULL ? end_early(&loop, error) :
+							  (Outcome){"COMPLETED", pstrdup(loop.exit_code)};
+	outcome.step_execution_id = record.id;
+	outcome.did_work = loop.did_work || GetCurrentTimestamp() - began >= WORK_USECS;
 
-	if (error != NULL)
-		outcome = end_early(&loop, error);
-	else if (outcome.exit_code == NULL)
-		outcome.exit_code = exit_code_of(&loop.committed);
+	if (attempt_is_test())
+		AtEOXact_GUC(false, guc_level);
 	MemoryContextDelete(context);
 	return outcome;
 }

@@ -5,58 +5,73 @@
 #ifndef BATCH_STEP_H
 #define BATCH_STEP_H
 
-#include "catalog/jobs.h"
+#include "engine/job_run.h"
+#include "engine/listeners.h"
 #include "engine/policy.h"
 #include "engine/throttle.h"
-#include "exec/bindings.h"
 
-/* An execution, as its worker sees it */
-typedef struct JobRun
+/* What one step execution is to do */
+typedef struct StepStart
 {
-	Execution *execution;
-	Job *job;
-	Bindings *bindings;
-	bool noted_unlogged;
-} JobRun;
+	const StoredStep *step;
+	StepPlace place;
+	const Bindings *bindings;
+
+	/* For a partition */
+	Jsonb *slice;
+	Crew *crew;
+	bool leads_crew;
+} StepStart;
 
 typedef struct StepRun
 {
 	JobRun *job_run;
+	const StepStart *start;
 	const StoredStep *step;
+	Jsonb *definition; /* as it has been tuned */
+	int workers;	   /* that are to share its chunks */
 	FaultPolicy policy;
 	Throttle *throttle;
-	int64 paced_rows;		 /* of the current chunk, as the throttle counts them */
-	StepRecord record;		 /* to be committed with the current chunk */
+	Listeners *listeners; /* or NULL */
+
+	/* Of the current attempt */
+	StepRecord record;		 /* to be committed with it */
+	bool is_speculating;	 /* it is the first of its turn, and may be ahead of other chunks */
+	int64 paced_rows;		 /* as the throttle counts them */
+	ItemRange items;		 /* for after_chunk, or for the listeners of its error */
+	Event error_event;		 /* of the phase that it is in; or EVENT_CHUNK_ERROR */
 	SkippedItem *fatal_item; /* set before raising an error that it caused */
 } StepRun;
 
 typedef struct StepBody StepBody;
 
-/* All but end_chunk() run in a transaction. */
+/* Only check() and run_chunk() are required.  The first three run in a transaction. */
 struct StepBody
 {
 	/* Checks the definition against the database, by way of tolerate_missing(). */
 	void (*check)(StepBody *body, bool follows_tasklet);
 
-	/* May be NULL.  Runs with a snapshot. */
+	/* Runs with a snapshot. */
 	void (*open)(StepBody *body, StepRun *run);
 
 	/* Does a transaction's work, adds to run->record, and returns true if it was the last. */
 	bool (*run_chunk)(StepBody *body, StepRun *run);
 
-	/* May be NULL.  After a rollback, returns true to try again at once. */
+	/* After a rollback, returns true to try again at once. */
 	bool (*end_chunk)(StepBody *body, StepRun *run, const ErrorData *error);
+
+	/* In a transaction, and instead of open(): cuts its input into slices, as a list of Jsonb. */
+	List *(*divide)(StepBody *body, StepRun *run, int count);
+
+	/* Before each chunk: runs other step executions, and returns the error that ends this one. */
+	ErrorData *(*delegate)(StepBody *body, StepRun *run);
+
+	/* Gives its committed place, if other workers can join it there; see ipc/turns.h. */
+	bool (*begin_sharing)(StepBody *body, StringInfo place);
+	void (*end_sharing)(StepBody *body);
 };
 
-/* How a step or a job has ended */
-typedef struct Outcome
-{
-	const char *status;
-	const char *exit_code;
-	Jsonb *error;
-} Outcome;
-
-extern Outcome step_execute(JobRun *job_run, const StoredStep *step);
-extern Outcome step_outcome_of_error(ErrorData *error);
+extern Outcome step_execute(JobRun *job_run, const StepStart *start);
+extern int step_workers(Jsonb *definition);
 
 #endif

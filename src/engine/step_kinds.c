@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/role.h"
+#include "engine/partitioned.h"
 #include "engine/step_kinds.h"
 #include "value/json.h"
 
@@ -22,6 +23,7 @@ static const struct
 	{STEP_KIND_CHUNK, chunk_step_create, "jit=off"},
 	{STEP_KIND_DML, dml_step_create, "jit=off"},
 	{STEP_KIND_TASKLET, tasklet_create, NULL},
+	{STEP_KIND_JOB, job_step_create, NULL},
 };
 
 static size_t
@@ -36,8 +38,10 @@ find_kind(const StoredStep *step)
 }
 
 StepBody *
-step_kinds_create(const StoredStep *step, const Bindings *bindings)
+step_kinds_create(const StoredStep *step, const Bindings *bindings, bool is_partition)
 {
+	if (!is_partition && partitioned_is(step->definition))
+		return partitioned_create(step->definition, bindings);
 	return kinds[find_kind(step)].create(step->definition, bindings);
 }
 
@@ -61,7 +65,49 @@ step_kinds_settings(const Job *job, const StoredStep *step)
 					   json_get_texts(step->definition, "settings"));
 }
 
-/* Checks a step that is about to follow the job's others, as the job's owner. */
+static void
+check_options(const Job *job, const StoredStep *step)
+{
+	(void) policy_parse(step->definition);
+	(void) json_get_number(step->definition, "start_limit", 0, 1, PG_INT32_MAX);
+	if (json_get(step->definition, "branch") != NULL)
+		(void) json_require_text(step->definition, "branch");
+	if (strcmp(step->kind, STEP_KIND_JOB) == 0)
+		(void) job_step_child(job, json_require_text(step->definition, "child"), false);
+	if (step_workers(step->definition) > 1 && strcmp(step->kind, STEP_KIND_TASKLET) == 0 &&
+		!partitioned_is(step->definition))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a tasklet takes workers only with a partitioner or a grid_size"));
+}
+
+/* Without the partitioner's columns, only the syntax can be checked. */
+static void
+check_body(const Job *job, const StoredStep *step)
+{
+	Bindings *bindings = bindings_declare(job->parameters);
+	Bindings *all = bindings;
+	bool follows_tasklet = false;
+	StepBody *body;
+	Throttle *throttle;
+	ListCell *cell;
+
+	bindings->may_have_context = job->steps != NIL || job->listeners != NIL;
+	foreach(cell, job->steps)
+		follows_tasklet |= strcmp(((StoredStep *) lfirst(cell))->kind, STEP_KIND_TASKLET) == 0;
+	if (partitioned_is(step->definition))
+		all = partitioned_check(step->definition, bindings, follows_tasklet);
+	bindings->may_have_context |= all == NULL;
+
+	body = step_kinds_create(step, all != NULL ? all : bindings, true);
+	throttle = throttle_create(step->definition, all != NULL ? all : bindings);
+	if (all == NULL)
+		return;
+	throttle_check(throttle, follows_tasklet);
+	body->check(body, follows_tasklet);
+}
+
+/* Checks a step that is about to join the job's others, as the job's owner. */
 void
 step_kinds_check(const Job *job, const StoredStep *step)
 {
@@ -72,17 +118,9 @@ step_kinds_check(const Job *job, const StoredStep *step)
 		role_assume_job_owner(job->owner,
 							  list_concat_copy(job->settings,
 											   json_get_texts(step->definition, "settings")));
-	Bindings *bindings = bindings_declare(job->parameters);
-	StepBody *body = step_kinds_create(step, bindings);
-	bool follows_tasklet = false;
-	ListCell *cell;
 
-	(void) policy_parse(step->definition);
-	foreach(cell, job->steps)
-		follows_tasklet |= strcmp(((StoredStep *) lfirst(cell))->kind, STEP_KIND_TASKLET) == 0;
-	throttle_check(throttle_create(step->definition, bindings), follows_tasklet);
-	body->check(body, follows_tasklet);
-
+	check_options(job, step);
+	check_body(job, step);
 	role_restore(saved);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

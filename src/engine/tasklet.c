@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "commands/trigger.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -61,6 +60,7 @@ note_answer(TupleTableSlot *row, void *argument)
 				errmsg("the last statement of a repeated tasklet returns void"),
 				errhint("Have it return false once there is nothing left to do."));
 	answer->is_no = ++answer->rows == 1 && (isnull || (type == BOOLOID && !DatumGetBool(value)) ||
+											(type == INT2OID && DatumGetInt16(value) == 0) ||
 											(type == INT4OID && DatumGetInt32(value) == 0) ||
 											(type == INT8OID && DatumGetInt64(value) == 0));
 	return true;
@@ -82,8 +82,8 @@ run_and_ask(Statement *statement, StepRun *run)
 	else
 	{
 		run->paced_rows = (int64) statement_run(statement, &(StatementCall){0});
-		run->record.read_count += run->paced_rows;
-		run->record.write_count += run->paced_rows;
+		run->record.counts.read += run->paced_rows;
+		run->record.counts.written += run->paced_rows;
 	}
 	return run->paced_rows > 0 && !answer.is_no;
 }
@@ -97,6 +97,7 @@ run_tasklet(StepBody *body, StepRun *run)
 	bool again = false;
 	ListCell *cell;
 
+	listeners_fire(run->listeners, EVENT_BEFORE_CHUNK, (EventDetail){0});
 	foreach(cell, tasklet->statements)
 	{
 		if (tasklet->repeats && cell == list_tail(tasklet->statements))
@@ -104,9 +105,9 @@ run_tasklet(StepBody *body, StepRun *run)
 		else
 			(void) statement_run(lfirst(cell), &(StatementCall){0});
 	}
-	AfterTriggerFireDeferred();
-	run->record.usecs[PHASE_PROCESS] += GetCurrentTimestamp() - start;
-	run->record.commit_count++;
+	attempt_fire_deferred();
+	run->record.counts.usecs[PHASE_PROCESS] += GetCurrentTimestamp() - start;
+	run->record.counts.commits++;
 	return !again;
 }
 
@@ -153,15 +154,16 @@ run_unbound(StepBody *body, StepRun *run)
 	if (tasklet->next >= tasklet->done || IsA(statement_tree(statement), VariableSetStmt))
 	{
 		run->record.reader_state = unbound_state(tasklet, tasklet->done);
-		steps_save(&run->record, NULL, NULL, NULL);
+		listeners_fire(run->listeners, EVENT_BEFORE_CHUNK, (EventDetail){0});
+		steps_save(&run->record, NULL);
 		attempt_commit_so_far();
 		statement_run_at_top_level(statement);
 		MemoryContextSwitchTo(tasklet->context);
 		attempt_commit_so_far();
-		run->record.commit_count++;
+		run->record.counts.commits++;
 	}
 	run->record.reader_state = unbound_state(tasklet, Max(tasklet->done, tasklet->next + 1));
-	run->record.usecs[PHASE_PROCESS] += GetCurrentTimestamp() - start;
+	run->record.counts.usecs[PHASE_PROCESS] += GetCurrentTimestamp() - start;
 	return tasklet->next + 1 == list_length(tasklet->statements);
 }
 
@@ -206,7 +208,7 @@ tasklet_create(Jsonb *definition, const Bindings *bindings)
 		require_repeatable(tasklet, in_transaction);
 
 	tasklet->base = (StepBody){.check = check_tasklet, .run_chunk = run_tasklet};
-	if (!in_transaction && tasklet->statements != NIL)
+	if (!in_transaction && tasklet->statements != NIL && !attempt_is_test())
 	{
 		tasklet->base = (StepBody){check_tasklet, open_unbound, run_unbound, end_unbound};
 		tasklet->context = AllocSetContextCreate(CurrentMemoryContext, "batch tasklet",

@@ -37,7 +37,8 @@ static const char *const pause_reasons[] = {
 struct Throttle
 {
 	double rows_per_second; /* or 0 */
-	TimestampTz due;		/* of the next chunk, at that rate */
+	pg_atomic_uint64 *due;	/* the time of the next chunk, at that rate */
+	pg_atomic_uint64 own_due;
 	TimeWindow *window;
 	ReplayLag *lag;
 	Statement *condition;
@@ -53,7 +54,9 @@ throttle_create(Jsonb *definition, const Bindings *bindings)
 	char *condition = json_get_text(definition, "pause_when");
 	int64 lag = json_get_usecs(definition, "max_replication_lag", 0, "1 ms", "1 day");
 
-	throttle->rows_per_second = json_get_number(definition, "max_rows_per_second", 0, 0.001, 1e12);
+	pg_atomic_init_u64(&throttle->own_due, 0);
+	throttle->due = &throttle->own_due;
+	throttle_set_rate(throttle, definition);
 	if (window != NULL)
 		throttle->window = time_window_parse(window, "run_between");
 	if (lag > 0)
@@ -71,6 +74,27 @@ throttle_check(Throttle *throttle, bool follows_tasklet)
 		tolerate_statement(throttle->condition, follows_tasklet);
 }
 
+void
+throttle_set_rate(Throttle *throttle, Jsonb *definition)
+{
+	double rate = json_get_number(definition, "max_rows_per_second", 0, 0.001, 1e12);
+
+	if (rate != throttle->rows_per_second && throttle->rows_per_second > 0)
+		pg_atomic_write_u64(throttle->due, 0);
+	throttle->rows_per_second = rate;
+}
+
+/* The rate is that of all who share the pace together.  NULL ends that. */
+void
+throttle_share(Throttle *throttle, pg_atomic_uint64 *pace)
+{
+	uint64 due = pg_atomic_read_u64(throttle->due);
+
+	throttle->due = pace != NULL ? pace : &throttle->own_due;
+	if (due > pg_atomic_read_u64(throttle->due))
+		pg_atomic_write_u64(throttle->due, due);
+}
+
 double
 throttle_rate(const Throttle *throttle)
 {
@@ -81,8 +105,14 @@ throttle_rate(const Throttle *throttle)
 void
 throttle_count(Throttle *throttle, TimestampTz start, int64 rows)
 {
-	if (throttle->rows_per_second > 0)
-		throttle->due = start + (int64) ((double) rows * USECS_PER_SEC / throttle->rows_per_second);
+	uint64 due = pg_atomic_read_u64(throttle->due);
+
+	while (throttle->rows_per_second > 0 &&
+		   !pg_atomic_compare_exchange_u64(throttle->due, &due,
+										   Max(due, (uint64) start) +
+											   (uint64) ((double) rows * USECS_PER_SEC /
+														 throttle->rows_per_second)))
+		continue;
 }
 
 static void
@@ -106,21 +136,26 @@ judge(Throttle *throttle, ErrorData **error)
 	return *error == NULL && throttle->condition_holds ? PAUSE_CONDITION : PAUSE_NONE;
 }
 
-/* Returns once a chunk may start or a stop is requested; or with the error of pause_when. */
+/* Sets *may_start, or else sleeps for a while.  Returns the error of pause_when, or NULL. */
 ErrorData *
-throttle_wait(Throttle *throttle, const char *step)
+throttle_wait(Throttle *throttle, const char *step, bool *may_start)
 {
+	long early = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+												 (TimestampTz) pg_atomic_read_u64(throttle->due));
 	ErrorData *error = NULL;
-	Pause pause;
+	Pause pause = PAUSE_NONE;
 
-	if (throttle->rows_per_second > 0)
-		attempt_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), throttle->due));
-	while (!attempt_stop_requested() && (pause = judge(throttle, &error)) != PAUSE_NONE)
-	{
-		if (!throttle->was_reported[pause])
-			ereport(NOTICE, errmsg("step \"%s\" pauses while %s", step, pause_reasons[pause]));
-		throttle->was_reported[pause] = true;
-		attempt_sleep(pause == PAUSE_CONDITION ? CONDITION_POLL_MS : POLL_MS);
-	}
+	*may_start = attempt_is_test() || attempt_stop_requested();
+	if (*may_start)
+		return NULL;
+	if (early == 0)
+		pause = judge(throttle, &error);
+	*may_start = early == 0 && pause == PAUSE_NONE;
+	if (pause != PAUSE_NONE && !throttle->was_reported[pause])
+		ereport(NOTICE, errmsg("step \"%s\" pauses while %s", step, pause_reasons[pause]));
+	throttle->was_reported[pause] = true;
+	attempt_sleep(pause == PAUSE_NONE	   ? early :
+				  pause == PAUSE_CONDITION ? CONDITION_POLL_MS :
+											 POLL_MS);
 	return error;
 }

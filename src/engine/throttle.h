@@ -6,6 +6,7 @@
 #define BATCH_THROTTLE_H
 
 #include "datatype/timestamp.h"
+#include "port/atomics.h"
 
 #include "exec/bindings.h"
 
@@ -15,8 +16,10 @@ typedef struct Throttle Throttle;
 extern Throttle *throttle_create(Jsonb *definition, const Bindings *bindings);
 extern void throttle_check(Throttle *throttle, bool follows_tasklet);
 
+extern void throttle_set_rate(Throttle *throttle, Jsonb *definition);
+extern void throttle_share(Throttle *throttle, pg_atomic_uint64 *pace);
 extern double throttle_rate(const Throttle *throttle);
 extern void throttle_count(Throttle *throttle, TimestampTz start, int64 rows);
-extern ErrorData *throttle_wait(Throttle *throttle, const char *step);
+extern ErrorData *throttle_wait(Throttle *throttle, const char *step, bool *may_start);
 
 #endif

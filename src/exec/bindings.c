@@ -26,59 +26,98 @@
 #include "value/canonical.h"
 #include "value/json.h"
 
-#define SCOPE "params"
-
 Bindings *
 bindings_declare(const char *parameters)
 {
-	Bindings *bindings = palloc0(sizeof(Bindings));
+	return bindings_extend(&(Bindings){0}, BINDINGS_PARAMETERS,
+						   columns_parse_parameters(parameters));
+}
 
-	bindings->columns = columns_parse_parameters(parameters);
+/* If the base has values, the new columns are null until they are assigned. */
+Bindings *
+bindings_extend(const Bindings *base, const char *scope, List *columns)
+{
+	Bindings *bindings = palloc(sizeof(Bindings));
+	int count = list_length(base->columns);
+	ListCell *cell;
+
+	*bindings = (Bindings){list_concat_copy(base->columns, columns), list_copy(base->scopes), NULL,
+						   base->may_have_context};
+	if (base->values != NULL)
+	{
+		bindings->values = makeParamList(list_length(bindings->columns));
+		memcpy(bindings->values->params, base->values->params, sizeof(ParamExternData) * count);
+	}
+	foreach(cell, columns)
+	{
+		bindings->scopes = lappend(bindings->scopes, unconstify(char *, scope));
+		if (base->values != NULL)
+			bindings->values->params[count++] = (ParamExternData){0, true, PARAM_FLAG_CONST,
+																  ((Column *) lfirst(cell))->type};
+	}
 	return bindings;
 }
 
-/* Returns the parameter's index, or -1. */
-static int
-find_parameter(const Bindings *bindings, const char *name)
+static List *
+columns_of_scope(const Bindings *bindings, const char *scope)
 {
-	ListCell *cell;
+	List *columns = NIL;
+	ListCell *column;
+	ListCell *its_scope;
 
-	foreach(cell, bindings->columns)
+	forboth(column, bindings->columns, its_scope, bindings->scopes)
 	{
-		if (strcmp(((Column *) lfirst(cell))->name, name) == 0)
-			return foreach_current_index(cell);
+		if (strcmp(lfirst(its_scope), scope) == 0)
+			columns = lappend(columns, lfirst(column));
+	}
+	return columns;
+}
+
+/* Returns the value's index, or -1. */
+int
+bindings_find(const Bindings *bindings, const char *scope, const char *name)
+{
+	for (int i = 0; i < list_length(bindings->columns); i++)
+	{
+		if (strcmp(((Column *) list_nth(bindings->columns, i))->name, name) == 0 &&
+			strcmp(list_nth(bindings->scopes, i), scope) == 0)
+			return i;
 	}
 	return -1;
 }
 
 static int
-hint_declared(const Bindings *bindings)
+require_in_scope(const Bindings *bindings, const char *scope, const char *name, ParseState *pstate,
+				 int location)
 {
-	StringInfoData names;
+	int index = bindings_find(bindings, scope, name);
+	StringInfo names;
 	ListCell *cell;
 
-	if (bindings->columns == NIL)
-		return errhint("The job declares no parameters.");
-	initStringInfo(&names);
-	foreach(cell, bindings->columns)
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+	if (index >= 0)
+		return index;
+	names = makeStringInfo();
+	foreach(cell, columns_of_scope(bindings, scope))
+		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "",
 						 quote_identifier(((Column *) lfirst(cell))->name));
-	return errhint("The job's parameters are: %s.", names.data);
+	if (strcmp(scope, BINDINGS_PARAMETERS) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_PARAMETER),
+				errmsg("the %s has no value \"%s\"", scope, name),
+				errhint("Its values are: %s.", names->data),
+				parser_errposition(pstate, location));
+	ereport(ERROR,
+			errcode(ERRCODE_UNDEFINED_PARAMETER),
+			errmsg("parameter \"%s\" does not exist", name),
+			names->len == 0 ? errhint("The job declares no parameters.") : errhint("The job's parameters are: %s.", names->data),
+			parser_errposition(pstate, location));
 }
 
-/* Returns the parameter's index.  The parse state may be NULL. */
+/* Returns a parameter's index.  The parse state may be NULL. */
 int
 bindings_require(const Bindings *bindings, const char *name, ParseState *pstate, int location)
 {
-	int index = find_parameter(bindings, name);
-
-	if (index < 0)
-		ereport(ERROR,
-				errcode(ERRCODE_UNDEFINED_PARAMETER),
-				errmsg("parameter \"%s\" does not exist", name),
-				hint_declared(bindings),
-				parser_errposition(pstate, location));
-	return index;
+	return require_in_scope(bindings, BINDINGS_PARAMETERS, name, pstate, location);
 }
 
 /* The result is copied to the current memory context. */
@@ -101,26 +140,42 @@ evaluate(Node *expression, bool *isnull)
 }
 
 /* jsonb_populate_record() knows arrays, composites, domains and typmods. */
-static Node *
-conversion_from_json(Column *column, Jsonb *given)
+static void
+convert_from_json(List *columns, Jsonb *given, ParamExternData *parameters)
 {
-	TupleDesc desc = BlessTupleDesc(columns_to_desc(list_make1(column)));
-	Datum value = 0;
-	bool isnull = true;
+	TupleDesc desc = BlessTupleDesc(columns_to_desc(columns));
+	Datum *values = palloc0(sizeof(Datum) * desc->natts);
+	bool *nulls = memset(palloc(desc->natts), true, desc->natts);
 	Const *blank = makeConst(RECORDOID, -1, InvalidOid, -1,
-							 HeapTupleGetDatum(heap_form_tuple(desc, &value, &isnull)), false,
-							 false);
+							 HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)), false, false);
 	Const *object = makeConst(JSONBOID, -1, InvalidOid, -1, JsonbPGetDatum(given), false, false);
-	FieldSelect *field = makeNode(FieldSelect);
-
-	field->arg = (Expr *) makeFuncExpr(F_JSONB_POPULATE_RECORD, RECORDOID,
+	bool isnull;
+	HeapTupleHeader row = DatumGetHeapTupleHeader(
+		evaluate((Node *) makeFuncExpr(F_JSONB_POPULATE_RECORD, RECORDOID,
 									   list_make2(blank, object), InvalidOid, InvalidOid,
-									   COERCE_EXPLICIT_CALL);
-	field->fieldnum = 1;
-	field->resulttype = column->type;
-	field->resulttypmod = column->typmod;
-	field->resultcollid = column->collation;
-	return (Node *) field;
+									   COERCE_EXPLICIT_CALL),
+				 &isnull));
+
+	heap_deform_tuple(&(HeapTupleData){.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row},
+					  desc, values, nulls);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		parameters[i].isnull = nulls[i];
+		parameters[i].value = !nulls[i] && TupleDescAttr(desc, i)->attlen == -1 ?
+								  PointerGetDatum(PG_DETOAST_DATUM(values[i])) :
+								  values[i];
+	}
+}
+
+/* The scope must be the last that was added.  Its values live in the current memory context. */
+void
+bindings_assign_scope(Bindings *bindings, const char *scope, Jsonb *values)
+{
+	List *columns = columns_of_scope(bindings, scope);
+
+	convert_from_json(columns, values,
+					  &bindings->values
+						   ->params[list_length(bindings->columns) - list_length(columns)]);
 }
 
 static void
@@ -143,8 +198,10 @@ assign_one(Column *column, ParamExternData *parameter, Jsonb *given)
 	error_context_stack = &context;
 	parameter->ptype = column->type;
 	parameter->pflags = PARAM_FLAG_CONST;
-	parameter->value = evaluate(given ? conversion_from_json(column, given) : column->default_value,
-								&parameter->isnull);
+	if (given != NULL)
+		convert_from_json(list_make1(column), given, parameter);
+	else
+		parameter->value = evaluate(column->default_value, &parameter->isnull);
 	error_context_stack = context.previous;
 
 	if (parameter->isnull && column->not_null)
@@ -169,7 +226,7 @@ bindings_assign(Bindings *bindings, Jsonb *given, Jsonb **canonical, Jsonb **def
 
 	foreach(cell, keys)
 	{
-		int index = find_parameter(bindings, lfirst(cell));
+		int index = bindings_find(bindings, BINDINGS_PARAMETERS, lfirst(cell));
 
 		if (index >= 0)
 			is_given[index] = true;
@@ -196,31 +253,42 @@ bindings_assign(Bindings *bindings, Jsonb *given, Jsonb **canonical, Jsonb **def
 	*canonical = json_end(objects[true]);
 }
 
-/* Returns x for a reference of the form params.x, and otherwise NULL. */
+/* Returns the scope of a reference such as params.x, and otherwise NULL. */
 static const char *
-referenced_name(ColumnRef *reference)
+referenced_scope(const Bindings *bindings, ColumnRef *reference)
 {
-	if (list_length(reference->fields) != 2 || !IsA(lsecond(reference->fields), String) ||
-		strcmp(strVal(linitial(reference->fields)), SCOPE) != 0)
+	const char *scope;
+
+	if (list_length(reference->fields) != 2 || !IsA(lsecond(reference->fields), String))
 		return NULL;
-	return strVal(lsecond(reference->fields));
+	scope = strVal(linitial(reference->fields));
+	return strcmp(scope, BINDINGS_PARAMETERS) == 0 || columns_is_named(bindings->scopes, scope) ?
+			   scope :
+			   NULL;
+}
+
+static int
+require_referenced(const Bindings *bindings, ParseState *pstate, ColumnRef *reference)
+{
+	return require_in_scope(bindings, strVal(linitial(reference->fields)),
+							strVal(lsecond(reference->fields)), pstate, reference->location);
 }
 
 /* For a column reference that the parser could not resolve.  Returns a Param, or NULL. */
 Node *
 bindings_resolve(const Bindings *bindings, ParseState *pstate, ColumnRef *reference)
 {
-	const char *name = referenced_name(reference);
+	const char *scope = referenced_scope(bindings, reference);
 	int levels_up;
 	Column *column;
 	Param *param;
 
-	if (name == NULL || refnameNamespaceItem(pstate, NULL, SCOPE, reference->location, &levels_up))
+	if (scope == NULL || refnameNamespaceItem(pstate, NULL, scope, reference->location, &levels_up))
 		return NULL;
 
 	param = makeNode(Param);
 	param->paramkind = PARAM_EXTERN;
-	param->paramid = bindings_require(bindings, name, pstate, reference->location) + 1;
+	param->paramid = require_referenced(bindings, pstate, reference) + 1;
 	column = list_nth(bindings->columns, param->paramid - 1);
 	param->paramtype = column->type;
 	param->paramtypmod = column->typmod;
@@ -229,19 +297,26 @@ bindings_resolve(const Bindings *bindings, ParseState *pstate, ColumnRef *refere
 	return (Node *) param;
 }
 
-/* Collects references to parameters.  Returns true if a FROM item has their name. */
-static bool
-collect_references(Node *node, void *references)
+typedef struct Names
 {
+	List *references;
+	List *from_items; /* which hide a scope of their name */
+} Names;
+
+static bool
+collect_names(Node *node, void *argument)
+{
+	Names *names = argument;
+
 	if (node == NULL)
 		return false;
 	if (IsA(node, Alias))
-		return strcmp(((Alias *) node)->aliasname, SCOPE) == 0;
-	if (IsA(node, RangeVar) && strcmp(((RangeVar *) node)->relname, SCOPE) == 0)
-		return true;
-	if (IsA(node, ColumnRef) && referenced_name((ColumnRef *) node) != NULL)
-		*(List **) references = lappend(*(List **) references, node);
-	return raw_expression_tree_walker(node, collect_references, references);
+		names->from_items = lappend(names->from_items, ((Alias *) node)->aliasname);
+	else if (IsA(node, RangeVar))
+		names->from_items = lappend(names->from_items, ((RangeVar *) node)->relname);
+	else if (IsA(node, ColumnRef))
+		names->references = lappend(names->references, node);
+	return raw_expression_tree_walker(node, collect_names, names);
 }
 
 /* Checks the parameter names in a statement that cannot be analyzed yet. */
@@ -249,7 +324,7 @@ void
 bindings_check_names(const Bindings *bindings, Node *raw, const char *source)
 {
 	ParseState *pstate = make_parsestate(NULL);
-	List *references = NIL;
+	Names names = {0};
 	ListCell *cell;
 
 	if (IsA(raw, CreateTableAsStmt))
@@ -259,14 +334,14 @@ bindings_check_names(const Bindings *bindings, Node *raw, const char *source)
 	if (!IsA(raw, SelectStmt) && !IsA(raw, InsertStmt) && !IsA(raw, UpdateStmt) &&
 		!IsA(raw, DeleteStmt) && !IsA(raw, MergeStmt) && !IsA(raw, FuncCall))
 		return;
-	if (collect_references(raw, &references))
-		return;
+	(void) collect_names(raw, &names);
 
 	pstate->p_sourcetext = source;
-	foreach(cell, references)
+	foreach(cell, names.references)
 	{
-		ColumnRef *reference = lfirst(cell);
+		const char *scope = referenced_scope(bindings, lfirst(cell));
 
-		bindings_require(bindings, referenced_name(reference), pstate, reference->location);
+		if (scope != NULL && !columns_is_named(names.from_items, scope))
+			(void) require_referenced(bindings, pstate, lfirst(cell));
 	}
 }

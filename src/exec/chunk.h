@@ -88,6 +88,7 @@ typedef struct Chunk
 
 	bool ends_source;
 	bool ends_input;
+	bool ends_cut;		  /* that a worker has made for its turn */
 	int64 source_written; /* by earlier chunks */
 	int64 source_records;
 
@@ -109,6 +110,7 @@ typedef struct ChunkLimits
 {
 	int records;
 	Size bytes;
+	bool is_exact; /* the user has asked for that many */
 } ChunkLimits;
 
 extern void items_init(Items *items);
@@ -146,6 +148,20 @@ static inline Size
 items_size(const Items *items)
 {
 	return items->arena.size + (Size) items->count * items->desc->natts * sizeof(Datum);
+}
+
+/* With the text of its records */
+static inline Size
+chunk_bytes(const Chunk *chunk)
+{
+	int count = chunk->items.count;
+
+	if (count == 0)
+		return 0;
+	return items_size(&chunk->items) + (chunk->raw == NULL ?
+											0 :
+											chunk->origins[count - 1].offset -
+												chunk->origins[0].offset + count * sizeof(Origin));
 }
 
 static inline bool

@@ -42,6 +42,12 @@ own_writes_to(Oid table)
 }
 
 bool
+own_writes_exist(void)
+{
+	return first_table() != NULL;
+}
+
+bool
 own_writes_include_unlogged(void)
 {
 	bool unlogged = false;

@@ -14,6 +14,7 @@ typedef struct OwnWrites
 } OwnWrites;
 
 extern OwnWrites own_writes_to(Oid table);
+extern bool own_writes_exist(void);
 extern bool own_writes_include_unlogged(void);
 
 #endif

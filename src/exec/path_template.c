@@ -19,12 +19,13 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/role.h"
+#include "exec/context.h"
 #include "exec/path_template.h"
 
 typedef struct Placeholder
 {
 	int length; /* with its braces */
-	int index;	/* of its parameter */
+	int index;	/* among the bindings; or -1 for a value of the context */
 	char *name;
 	char *format;
 } Placeholder;
@@ -53,7 +54,13 @@ parse_placeholder(const char *text, const Bindings *bindings, Placeholder *place
 	placeholder->length = (int) (close - text) + 1;
 	placeholder->name = pnstrdup(text + 1, end - text - 1);
 	placeholder->format = close == end ? NULL : pnstrdup(end + 1, close - end - 1);
-	placeholder->index = bindings_require(bindings, placeholder->name, NULL, -1);
+	placeholder->index = bindings_find(bindings, BINDINGS_PARAMETERS, placeholder->name);
+	if (placeholder->index < 0)
+		placeholder->index = bindings_find(bindings, BINDINGS_PARTITION, placeholder->name);
+
+	/* A context's values are text, which takes no format. */
+	if (placeholder->index < 0 && (placeholder->format != NULL || !bindings->may_have_context))
+		(void) bindings_require(bindings, placeholder->name, NULL, -1);
 	return true;
 }
 
@@ -78,11 +85,27 @@ to_char_call(const Placeholder *placeholder, const Bindings *bindings, Datum val
 }
 
 static char *
+context_value(const char *name)
+{
+	char *value = context_get(name);
+
+	if (value == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_PARAMETER),
+				errmsg("there is no value for {%s}", name),
+				errdetail("It is not a parameter, a value of the partition, or a key of the context."));
+	return value;
+}
+
+static char *
 format_value(const Placeholder *placeholder, const Bindings *bindings)
 {
-	ParamExternData *parameter = &bindings->values->params[placeholder->index];
+	ParamExternData *parameter;
 	char *formatted = NULL;
 
+	if (placeholder->index < 0)
+		return context_value(placeholder->name);
+	parameter = &bindings->values->params[placeholder->index];
 	if (!parameter->isnull && placeholder->format != NULL)
 	{
 		Const *result =
@@ -199,16 +222,21 @@ expand(const char *path, const Bindings *bindings)
 	return result.data;
 }
 
+/* For a path with no placeholders.  It gets one spelling, since a file is remembered by it. */
+char *
+path_template_literal(const char *path)
+{
+	char *result = pstrdup(path);
+
+	require_absolute(path);
+	canonicalize_path(result);
+	return result;
+}
+
 char *
 path_template_expand(const char *path, const Bindings *bindings)
 {
-	char *result = expand(path, bindings);
-
-	require_absolute(result);
-
-	/* One spelling, since a file is remembered by its path. */
-	canonicalize_path(result);
-	return result;
+	return path_template_literal(expand(path, bindings));
 }
 
 char *

@@ -8,6 +8,7 @@
 #include "exec/bindings.h"
 
 extern void path_template_check(const char *path, const Bindings *bindings);
+extern char *path_template_literal(const char *path);
 extern char *path_template_expand(const char *path, const Bindings *bindings);
 
 /* The same for an argument of a program, which need not be a path */

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_expr.h"
@@ -419,7 +420,7 @@ static void
 enter(Statement *statement, ErrorContextCallback *context)
 {
 	/* Only a client's backend arms this by itself. */
-	if (StatementTimeout > 0)
+	if (StatementTimeout > 0 && IsBackgroundWorker)
 		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
 	source_text_enter(context, &statement->source);
 }
@@ -428,7 +429,7 @@ static void
 leave(ErrorContextCallback *context)
 {
 	source_text_leave(context);
-	if (get_timeout_active(STATEMENT_TIMEOUT))
+	if (get_timeout_active(STATEMENT_TIMEOUT) && IsBackgroundWorker)
 		disable_timeout(STATEMENT_TIMEOUT, false);
 }
 

@@ -4,18 +4,42 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "access/sysattr.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "exec/table_use.h"
+
+/* A generated column changes with those that it is computed from. */
+static void
+add_generated(TableUse *use, Bitmapset *assigned)
+{
+	Relation table = relation_open(use->table, AccessShareLock);
+
+	for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(table); number++)
+	{
+		Bitmapset *inputs = NULL;
+
+		if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated != '\0')
+			pull_varattnos(build_column_default(table, number), 1, &inputs);
+		if (bms_overlap(inputs, assigned))
+			use->assigned = lappend(use->assigned, get_attname(use->table, number, false));
+	}
+	relation_close(table, NoLock);
+}
 
 static void
 add_action(TableUse *use, CmdType command, List *assignments)
 {
+	Bitmapset *assigned = NULL;
 	ListCell *cell;
 
 	use->actions |= command == CMD_INSERT ? TABLE_INSERT :
@@ -26,9 +50,13 @@ add_action(TableUse *use, CmdType command, List *assignments)
 	{
 		TargetEntry *entry = lfirst_node(TargetEntry, cell);
 
-		if (!entry->resjunk)
-			use->assigned = lappend(use->assigned, get_attname(use->table, entry->resno, false));
+		if (entry->resjunk)
+			continue;
+		use->assigned = lappend(use->assigned, get_attname(use->table, entry->resno, false));
+		assigned = bms_add_member(assigned, entry->resno - FirstLowInvalidHeapAttributeNumber);
 	}
+	if (assigned != NULL)
+		add_generated(use, assigned);
 }
 
 static void
@@ -45,6 +73,25 @@ describe_target(TableUse *use, const Query *query)
 
 		add_action(use, action->commandType, action->targetList);
 	}
+}
+
+static int
+search_actions(const TableUse *use, Query *query)
+{
+	bool retests = query->commandType == CMD_MERGE && use->assigned != NIL;
+	ListCell *cell;
+
+	foreach(cell, query->commandType == CMD_UPDATE ?
+					  pull_vars_of_level((Node *) query->jointree, 0) :
+					  NIL)
+	{
+		Var *var = lfirst(cell);
+
+		retests |= IsA(var, Var) && var->varno == query->resultRelation &&
+				   (var->varattno == 0 ||
+					columns_is_named(use->assigned, get_attname(use->table, var->varattno, false)));
+	}
+	return query->commandType == CMD_INSERT ? 0 : TABLE_SEARCH | (retests ? TABLE_RETEST : 0);
 }
 
 static bool
@@ -72,7 +119,10 @@ collect_uses(Node *node, void *argument)
 		use = palloc(sizeof(TableUse));
 		*use = (TableUse){entry->relid, is_target ? 0 : TABLE_READ};
 		if (is_target)
+		{
 			describe_target(use, query);
+			use->actions |= search_actions(use, query);
+		}
 		*uses = lappend(*uses, use);
 	}
 	return query_tree_walker(query, collect_uses, uses, 0);

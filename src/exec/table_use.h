@@ -15,6 +15,8 @@ typedef enum TableAction
 	TABLE_INSERT = 1 << 1,
 	TABLE_UPDATE = 1 << 2,
 	TABLE_DELETE = 1 << 3,
+	TABLE_SEARCH = 1 << 4, /* it finds the rows to change by a condition */
+	TABLE_RETEST = 1 << 5, /* on a column that it assigns */
 } TableAction;
 
 #define TABLE_WRITE (TABLE_INSERT | TABLE_UPDATE | TABLE_DELETE)

@@ -15,12 +15,20 @@
 #include "ipc/on_commit.h"
 #include "ipc/slots.h"
 
+typedef enum SignalKind
+{
+	SIGNAL_LAUNCH,
+	SIGNAL_STOP,
+	SIGNAL_STOP_AT_ONCE,
+	SIGNAL_TUNING,
+} SignalKind;
+
 typedef struct Signal
 {
 	SubTransactionId subxact;
 	int64 execution_id;
-	Oid owner; /* of a launch; InvalidOid for a stop */
-	bool immediate;
+	SignalKind kind;
+	Oid owner; /* of a launch */
 } Signal;
 
 static List *signals; /* in TopTransactionContext */
@@ -34,11 +42,13 @@ send_signals(void)
 	{
 		Signal *pending = lfirst(cell);
 
-		if (OidIsValid(pending->owner))
+		if (pending->kind == SIGNAL_LAUNCH)
 			slots_announce(pending->owner, pending->execution_id);
+		else if (pending->kind == SIGNAL_TUNING)
+			slots_signal_tuning(pending->execution_id);
 		else
 		{
-			slots_signal_stop(pending->execution_id, pending->immediate);
+			slots_signal_stop(pending->execution_id, pending->kind == SIGNAL_STOP_AT_ONCE);
 
 			/* If it was only queued it has ended, and the next may be due. */
 			notices_announce_end();
@@ -73,7 +83,7 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId subxact, SubTransacti
 }
 
 static void
-add_signal(int64 execution_id, Oid owner, bool immediate)
+add_signal(int64 execution_id, SignalKind kind, Oid owner)
 {
 	static bool registered = false;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -85,7 +95,7 @@ add_signal(int64 execution_id, Oid owner, bool immediate)
 		RegisterSubXactCallback(at_subtransaction_end, NULL);
 		registered = true;
 	}
-	*pending = (Signal){GetCurrentSubTransactionId(), execution_id, owner, immediate};
+	*pending = (Signal){GetCurrentSubTransactionId(), execution_id, kind, owner};
 	signals = lappend(signals, pending);
 	MemoryContextSwitchTo(caller);
 }
@@ -93,11 +103,17 @@ add_signal(int64 execution_id, Oid owner, bool immediate)
 void
 on_commit_launch(Oid owner, int64 execution_id)
 {
-	add_signal(execution_id, owner, false);
+	add_signal(execution_id, SIGNAL_LAUNCH, owner);
 }
 
 void
 on_commit_stop(int64 execution_id, bool immediate)
 {
-	add_signal(execution_id, InvalidOid, immediate);
+	add_signal(execution_id, immediate ? SIGNAL_STOP_AT_ONCE : SIGNAL_STOP, InvalidOid);
+}
+
+void
+on_commit_tune(int64 execution_id)
+{
+	add_signal(execution_id, SIGNAL_TUNING, InvalidOid);
 }

@@ -7,5 +7,6 @@
 
 extern void on_commit_launch(Oid owner, int64 execution_id);
 extern void on_commit_stop(int64 execution_id, bool immediate);
+extern void on_commit_tune(int64 execution_id);
 
 #endif

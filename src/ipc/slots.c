@@ -102,6 +102,14 @@ unlock_and_wake_launcher(void)
 		SetLatch(latch);
 }
 
+static bool
+serves(const Slot *slot, int64 execution_id)
+{
+	return slot->state != SLOT_FREE && slot->database == MyDatabaseId &&
+		   slot->execution_id == execution_id;
+}
+
+/* Finds the execution's own worker, as opposed to a helper. */
 static Slot *
 find_slot(int64 execution_id)
 {
@@ -109,8 +117,7 @@ find_slot(int64 execution_id)
 	{
 		Slot *slot = &table->slots[i];
 
-		if (slot->state != SLOT_FREE && slot->database == MyDatabaseId &&
-			slot->execution_id == execution_id)
+		if (serves(slot, execution_id) && slot->crew == DSM_HANDLE_INVALID)
 			return slot;
 	}
 	return NULL;
@@ -185,22 +192,74 @@ slots_announce(Oid role, int64 execution_id)
 	unlock_and_wake_launcher();
 }
 
+/* SIGUSR1 only sets a worker's latch, in case it sleeps. */
+static void
+signal_workers(int64 execution_id, bool stops, int signal)
+{
+	LWLockAcquire(table->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < DISPATCHER_SLOT; i++)
+	{
+		Slot *slot = &table->slots[i];
+
+		if (!serves(slot, execution_id))
+			continue;
+		slot->stop_requested |= stops;
+		slot->tunings += !stops;
+		if (slot->state == SLOT_RUNNING && slot != my_slot)
+			(void) kill(slot->pid, signal);
+	}
+	LWLockRelease(table->lock);
+}
+
+/* These reach all the workers of the execution. */
 void
 slots_signal_stop(int64 execution_id, bool immediate)
+{
+	signal_workers(execution_id, true, immediate ? SIGINT : SIGUSR1);
+}
+
+void
+slots_signal_tuning(int64 execution_id)
+{
+	signal_workers(execution_id, false, SIGUSR1);
+}
+
+/* Brings the crew up to so many helpers, as far as slots are free and no task waits for one. */
+void
+slots_recruit(dsm_handle crew, int helpers)
 {
 	Slot *slot;
 
 	LWLockAcquire(table->lock, LW_EXCLUSIVE);
-	slot = find_slot(execution_id);
-	if (slot != NULL)
+	for (int i = 0; i < DISPATCHER_SLOT; i++)
+		helpers -= table->slots[i].state != SLOT_FREE && table->slots[i].crew == crew;
+	while (helpers-- > 0 && !table->backlog && !my_slot->stop_requested &&
+		   (slot = find_free_slot()) != NULL)
 	{
-		slot->stop_requested = true;
-
-		/* SIGUSR1 sets its latch, in case it is waiting to retry. */
-		if (slot->state == SLOT_RUNNING)
-			(void) kill(slot->pid, immediate ? SIGINT : SIGUSR1);
+		fill_slot(slot, MyDatabaseId, my_slot->role, my_slot->execution_id);
+		slot->crew = crew;
 	}
-	LWLockRelease(table->lock);
+	unlock_and_wake_launcher();
+}
+
+/* Frees the slots of its helpers that have not been started. */
+void
+slots_dismiss(dsm_handle crew)
+{
+	LWLockAcquire(table->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < DISPATCHER_SLOT; i++)
+	{
+		if (table->slots[i].state == SLOT_REQUESTED && table->slots[i].crew == crew)
+			table->slots[i].state = SLOT_FREE;
+	}
+	unlock_and_wake_launcher();
+}
+
+/* A stale answer does no harm, so no lock is taken. */
+bool
+slots_have_backlog(void)
+{
+	return table->backlog;
 }
 
 /* Returns false if no slot is free. */
@@ -235,12 +294,33 @@ slots_get_dead(int index, Slot *copy)
 	return copy->state == SLOT_DEAD && copy->database == MyDatabaseId;
 }
 
+ErrorData *
+slots_cause_of_death(const Slot *slot)
+{
+	ErrorData *error = palloc0(sizeof(ErrorData));
+
+	if (slot->outcome == OUTCOME_TERMINATED)
+		*error = (ErrorData){.sqlerrcode = ERRCODE_ADMIN_SHUTDOWN,
+							 .message = "worker was terminated by an administrator"};
+	else if (slot->sqlerrcode == 0)
+		*error = (ErrorData){.sqlerrcode = ERRCODE_INTERNAL_ERROR,
+							 .message = "worker exited unexpectedly",
+							 .hint = "See the server log."};
+	else
+		*error = (ErrorData){.sqlerrcode = slot->sqlerrcode,
+							 .message = pstrdup(slot->message),
+							 .detail = slot->detail[0] != '\0' ? pstrdup(slot->detail) : NULL};
+	return error;
+}
+
 /* Runs after the process's last transaction has released its locks. */
 static void
 detach_slot(int code, Datum argument)
 {
 	bool is_worker = my_slot->execution_id != 0;
-	SlotOutcome outcome = my_slot->outcome;
+
+	/* A helper's death is for its leader to record. */
+	SlotOutcome outcome = my_slot->crew != DSM_HANDLE_INVALID ? OUTCOME_DONE : my_slot->outcome;
 
 	LWLockAcquire(table->lock, LW_EXCLUSIVE);
 	if (is_worker && outcome != OUTCOME_DONE)
@@ -349,6 +429,18 @@ slots_get(int index)
 	copy = table->slots[index];
 	LWLockRelease(table->lock);
 	return copy;
+}
+
+/* Returns false if the slot is not, or no longer, requested. */
+bool
+slots_begin_start(int index, Slot *copy)
+{
+	LWLockAcquire(table->lock, LW_EXCLUSIVE);
+	*copy = table->slots[index];
+	if (copy->state == SLOT_REQUESTED)
+		table->slots[index].state = SLOT_STARTING;
+	LWLockRelease(table->lock);
+	return copy->state == SLOT_REQUESTED;
 }
 
 bool

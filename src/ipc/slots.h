@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #include "nodes/pg_list.h"
+#include "storage/dsm.h"
 
 typedef enum SlotState
 {
@@ -33,8 +34,10 @@ typedef struct Slot
 	Oid database;
 	Oid role;
 	int64 execution_id; /* 0 for the dispatcher */
+	dsm_handle crew;	/* that a helper is to join; else DSM_HANDLE_INVALID */
 	pid_t pid;
 	volatile sig_atomic_t stop_requested;
+	volatile sig_atomic_t tunings; /* how often the execution has been tuned */
 
 	/* Written by the process itself, without the lock */
 	volatile sig_atomic_t outcome;
@@ -55,6 +58,12 @@ extern void slots_require_preloaded(void);
 /* For any backend */
 extern void slots_announce(Oid role, int64 execution_id);
 extern void slots_signal_stop(int64 execution_id, bool immediate);
+extern void slots_signal_tuning(int64 execution_id);
+
+/* For a worker that leads or helps a crew */
+extern void slots_recruit(dsm_handle crew, int helpers);
+extern void slots_dismiss(dsm_handle crew);
+extern bool slots_have_backlog(void);
 
 /* For a dispatcher */
 extern bool slots_request(Oid role, int64 execution_id);
@@ -62,6 +71,7 @@ extern bool slots_is_attended(int64 execution_id);
 extern bool slots_get_dead(int index, Slot *copy);
 
 /* For a worker or a dispatcher */
+extern ErrorData *slots_cause_of_death(const Slot *slot);
 extern bool slots_attach(int index, uint32 generation);
 
 /* For the launcher */
@@ -71,6 +81,7 @@ extern bool slots_have_room(void);
 extern void slots_set_backlog(bool backlog);
 extern void slots_request_dispatcher(Oid database);
 extern Slot slots_get(int index);
+extern bool slots_begin_start(int index, Slot *copy);
 extern bool slots_change_state(int index, SlotState from, SlotState to);
 extern void slots_forget_database(Oid database);
 

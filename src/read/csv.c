@@ -79,6 +79,7 @@ begin_csv(Format *format, Input *input, const WantedColumns *wanted)
 	layout = csv_header_read(&csv->shape, input, wanted);
 	if (layout == NULL)
 		return NULL;
+	layout->is_by_lines = true;
 	csv->field_count = layout->field_count;
 	csv->keeps_empty = layout->has_empty_nulls = wanted->values->has_nulls;
 	csv->is_plain = csv_is_plain(&csv->shape.dialect) && !csv->pads && !csv->keeps_empty;

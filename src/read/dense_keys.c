@@ -1,10 +1,11 @@
 /*
  * dense_keys.c
- *	  Makes up the keys of a DML step's chunk, where most of them exist.
+ *	  Finds the end of a range by addition, where most of its keys exist.
  *
- * The statement runs from a chunk's first key to its last, so a key without a row
- * does no harm, and reading the index twice would add a sixth to a DELETE.  Every few
- * chunks the keys are read after all, which jumps over any gap.
+ * That spares reading the index twice, which would add a sixth to a DELETE, and which
+ * workers could only do one at a time.  A DML step's statement runs from a chunk's first
+ * key to its last, so even keys without a row do no harm there.  Every few chunks the
+ * keys are read after all, which jumps over any gap.
  */
 #include "postgres.h"
 
@@ -17,56 +18,75 @@
 /* Fewer say too little about those that follow. */
 #define LEAST_KEYS 1000
 
-static bool
-is_int4(const RowCollector *collector)
+static Oid
+type_of(const Key *key)
 {
-	return TupleDescAttr(collector->key->desc, 0)->atttypid == INT4OID;
+	return key->desc->natts == 1 ? TupleDescAttr(key->desc, 0)->atttypid : InvalidOid;
 }
 
 static int64
-number_of(const RowCollector *collector, KeyValue key)
+number_of(const Key *key, KeyValue value)
 {
-	return is_int4(collector) ? DatumGetInt32(key.values[0]) : DatumGetInt64(key.values[0]);
+	return type_of(key) == INT4OID ? DatumGetInt32(value.values[0]) :
+									 DatumGetInt64(value.values[0]);
 }
 
-/* For a chunk of keys that have been read */
-void
-dense_keys_observe(DenseKeys *dense, const RowCollector *collector)
+static Datum
+datum_of(const Key *key, int64 number)
 {
-	const Items *keys = &collector->keys;
-	KeyValue last = key_of_item(keys, Max(keys->count - 1, 0));
+	return type_of(key) == INT4OID ? Int32GetDatum((int32) number) : Int64GetDatum(number);
+}
 
-	if (keys->count >= LEAST_KEYS && keys->desc->natts == 1 &&
-		collector->chunk->ties == TIES_NONE &&
-		(is_int4(collector) || TupleDescAttr(keys->desc, 0)->atttypid == INT8OID) &&
-		!last.nulls[0] &&
-		((uint64) number_of(collector, last) -
-		 (uint64) number_of(collector, key_of_item(keys, 0))) /
-				2 <
-			(uint64) keys->count)
+/* Returns 0 if it is not between two numbers. */
+static uint64
+width_of(const Key *key, KeyRange range)
+{
+	if ((type_of(key) != INT4OID && type_of(key) != INT8OID) || !key_is_given(range.lower) ||
+		range.lower.nulls[0] || range.upper.nulls[0])
+		return 0;
+	return (uint64) number_of(key, range.upper) - (uint64) number_of(key, range.lower);
+}
+
+/* For a range in which so many keys have been read.  If they outnumber it, they repeat. */
+void
+dense_keys_observe(DenseKeys *dense, const Key *key, KeyRange range, int64 count)
+{
+	uint64 width = width_of(key, range);
+
+	if (count >= LEAST_KEYS && width >= (uint64) count && width / 2 < (uint64) count)
 		dense->chunks_to_count = CHUNKS_BETWEEN_READS;
 }
 
-/* Fills the chunk, or returns false.  The last keys are always read. */
+/* Returns the key that is so far into the range; or none, if the keys must be read. */
+KeyValue
+dense_keys_jump(DenseKeys *dense, const Key *key, KeyRange range, int64 count)
+{
+	Datum end;
+
+	if (dense->chunks_to_count == 0 || width_of(key, range) < (uint64) count)
+		return (KeyValue){0};
+	dense->chunks_to_count--;
+	end = datum_of(key, number_of(key, range.lower) + count);
+	return key_copy(key, (KeyValue){&end, &(bool){false}});
+}
+
+/* Fills the chunk with keys that may have no row, or returns false. */
 bool
 dense_keys_count(DenseKeys *dense, RowCollector *collector, KeyRange range)
 {
-	bool isnull = false;
+	const Key *key = collector->key;
 	int64 number;
 	Datum value;
 
-	if (dense->chunks_to_count == 0 || !key_is_given(range.lower) || range.lower.nulls[0] ||
-		range.upper.nulls[0])
+	if (!key_is_given(dense_keys_jump(dense, key, range, collector->limits.records)))
 		return false;
-	number = number_of(collector, range.lower);
-	if ((uint64) number_of(collector, range.upper) - (uint64) number <=
-		(uint64) collector->limits.records)
-		return false;
-	dense->chunks_to_count--;
-	do
+	number = number_of(key, range.lower);
+	for (int i = 0; i < collector->limits.records; i++)
 	{
-		number++;
-		value = is_int4(collector) ? Int32GetDatum((int32) number) : Int64GetDatum(number);
-	} while (row_collector_add(collector, &value, &isnull));
+		value = datum_of(key, ++number);
+		if (!row_collector_add(collector, &value, &(bool){false}))
+			break;
+	}
+	collector->is_full = true;
 	return true;
 }

@@ -14,7 +14,8 @@ typedef struct DenseKeys
 	int chunks_to_count;
 } DenseKeys;
 
-extern void dense_keys_observe(DenseKeys *dense, const RowCollector *collector);
+extern void dense_keys_observe(DenseKeys *dense, const Key *key, KeyRange range, int64 count);
+extern KeyValue dense_keys_jump(DenseKeys *dense, const Key *key, KeyRange range, int64 count);
 extern bool dense_keys_count(DenseKeys *dense, RowCollector *collector, KeyRange range);
 
 #endif

@@ -26,6 +26,7 @@ typedef struct Filler
 	int64 number; /* of the next record in the file */
 	int64 wanted; /* and of the next that is to be read */
 	Size passed_bytes;
+	int64 end_offset;
 	Record record;
 	bool is_undecoded; /* the record awaits a subtransaction */
 	bool may_raise;
@@ -57,6 +58,16 @@ is_full(const Filler *filler, const Input *input)
 				filler->limits.bytes);
 }
 
+/* Only the worker that opened the file knows which of its earlier records are to be read. */
+static inline bool
+is_at_end_of_cut(Filler *filler, const Input *input)
+{
+	if (likely(input_mark(input, input->position, 0).offset < filler->end_offset) ||
+		filler->number < filler->progress.record.records)
+		return false;
+	return filler->chunk->ends_cut = true;
+}
+
 /* Until the chunk has a record, there is no need ever to come back here. */
 static void
 pass_over(Filler *filler, Input *input)
@@ -77,7 +88,7 @@ pass_over(Filler *filler, Input *input)
 static inline bool
 frame_next(Filler *filler, Format *format, Input *input)
 {
-	while (!is_full(filler, input))
+	while (!is_at_end_of_cut(filler, input) && !is_full(filler, input))
 	{
 		FrameResult result = format->frame(format, input, &filler->record);
 
@@ -176,6 +187,7 @@ file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits
 	int64 wanted = file_progress_next(&start->progress, start->number);
 	Filler filler = {cursor, decoder, chunk, limits, start->progress, start->number, wanted};
 
+	filler.end_offset = cursor->end_offset > 0 ? cursor->end_offset : PG_INT64_MAX;
 	chunk->source = input->path;
 	chunk->source_records = start->progress.record.records;
 	chunk->source_written = start->progress.record.written;

@@ -36,6 +36,7 @@ typedef struct FileCursor
 	Field *fields;
 	bool was_finished;
 	const char *loss; /* why an earlier run's rows are not in the target; or NULL */
+	int64 end_offset; /* at which a worker's cut ends; or 0 */
 	FilePlace committed;
 	FilePlace saved; /* takes effect if the chunk commits */
 } FileCursor;
@@ -49,6 +50,7 @@ typedef enum FileVerdict
 } FileVerdict;
 
 extern FileVerdict file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path);
+extern void file_cursor_join(FileCursor *cursor, const FileSetup *setup, const char *path);
 extern void file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk,
 							 ChunkLimits limits);
 extern void file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count);

@@ -210,6 +210,15 @@ find_loss(const FileSetup *setup, const FileRecord *record, const FileRun *run)
 	return NULL;
 }
 
+/* Opens a file that another worker has begun to read. */
+void
+file_cursor_join(FileCursor *cursor, const FileSetup *setup, const char *path)
+{
+	*cursor = (FileCursor){.setup = setup};
+	input_open(setup->input, path);
+	begin_file(cursor);
+}
+
 /* The current memory context must last until the file is closed. */
 FileVerdict
 file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)

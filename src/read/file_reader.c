@@ -16,42 +16,18 @@
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
+#include "exec/path_template.h"
 #include "ipc/slots.h"
 #include "read/file_access.h"
-#include "read/file_cursor.h"
 #include "read/file_folder.h"
 #include "read/file_origin.h"
 #include "read/file_reader.h"
+#include "read/file_state.h"
 #include "read/hash.h"
-#include "exec/path_template.h"
 #include "value/json.h"
 
 /* A folder may hold years of loaded files; the rest are only counted. */
 #define MAX_NAMED_FILES 10
-
-typedef struct FileReader
-{
-	Reader base;
-	const Bindings *bindings;
-	Jsonb *options;
-	const char *columns;
-	bool missing_ok;
-	int64 min_age;
-	FileSetup setup;
-	MemoryContext context;
-
-	char *pattern;
-	List *paths;
-	int next_path; /* the open one, if there is one */
-	int left_out;
-	List *decoders;
-	Decoder *decoder;
-
-	MemoryContext file_context;
-	FileCursor cursor;
-	bool is_open;
-	bool has_committed; /* a chunk of the open file */
-} FileReader;
 
 const char *const file_reader_options[] = {"path",		   "columns",	 "encoding",
 										   "nulls",		   "formats",	 "date_order",
@@ -129,6 +105,8 @@ list_files(FileReader *reader, Jsonb *state)
 	bool has_any;
 
 	reader->paths = file_access_list(reader->pattern);
+	if (setup->step.slice != NULL)
+		reader->paths = file_share_slice(reader->paths, setup->step.slice);
 	has_any = reader->paths != NIL;
 	if (state != NULL)
 		require_same_source(reader, state);
@@ -142,7 +120,7 @@ list_files(FileReader *reader, Jsonb *state)
 		setup->move_to = path_template_expand(move_to, reader->bindings);
 		file_folder_prepare_move(reader->pattern, reader->paths, setup->move_to);
 	}
-	if (reader->paths == NIL && (move_to == NULL || state == NULL))
+	if (reader->paths == NIL && (move_to == NULL || state == NULL) && setup->step.slice == NULL)
 		report_no_file(reader, has_any);
 }
 
@@ -166,8 +144,8 @@ open_files(Reader *base, const ReaderStep *step)
 	}
 }
 
-static void
-close_file(FileReader *reader)
+void
+file_reader_close(FileReader *reader)
 {
 	input_close(reader->setup.input);
 	MemoryContextReset(reader->file_context);
@@ -197,8 +175,8 @@ was_moved(const FileSetup *setup, const char *path)
 }
 
 /* Returns false if no file is left to read. */
-static bool
-open_next_file(FileReader *reader)
+bool
+file_reader_open_next(FileReader *reader)
 {
 	for (; reader->next_path < list_length(reader->paths); reader->next_path++)
 	{
@@ -206,6 +184,8 @@ open_next_file(FileReader *reader)
 		MemoryContext caller;
 		FileVerdict verdict;
 
+		if (file_share_is_past_bound(reader, path))
+			break;
 		if (was_moved(&reader->setup, path))
 			continue;
 		caller = MemoryContextSwitchTo(reader->file_context);
@@ -217,7 +197,7 @@ open_next_file(FileReader *reader)
 			reader->cursor.loss == NULL)
 			file_folder_move(path, &reader->setup.input->status, reader->setup.move_to);
 		report_left_out(reader, path, verdict);
-		close_file(reader);
+		file_reader_close(reader);
 	}
 	return false;
 }
@@ -250,12 +230,14 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 {
 	FileReader *reader = (FileReader *) base;
 
-	if (reader->is_open || open_next_file(reader))
+	if (reader->is_open || file_reader_open_next(reader))
 	{
 		if (reader->cursor.layout != NULL)
 			choose_decoder(reader);
+		file_share_limit(reader);
 		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
 	}
+	file_share_note_chunk(reader, chunk);
 	chunk->ends_input = reader->next_path + (chunk->ends_source && reader->setup.move_to == NULL) ==
 						list_length(reader->paths);
 }
@@ -291,17 +273,20 @@ end_file_chunk(Reader *base, bool committed)
 	FileReader *reader = (FileReader *) base;
 
 	if (committed && reader->is_open)
-	{
 		reader->cursor.committed = reader->cursor.saved;
+	if (committed)
+		file_share_note_commit(reader);
+	if (committed && reader->is_open)
+	{
 		reader->has_committed = true;
 		input_read_on(reader->setup.input);
 		if (!reader->cursor.committed.progress.record.finished)
 			return;
 		reader->next_path += reader->setup.move_to == NULL;
-		close_file(reader);
+		file_reader_close(reader);
 	}
 	else if (!reader->has_committed || reader->setup.input->has_failed)
-		close_file(reader); /* what was decided on opening held under a lock */
+		file_reader_close(reader); /* what was decided on opening held under a lock */
 }
 
 static int
@@ -341,6 +326,7 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 	FileSetup *setup = &reader->setup;
 
 	reader->base = (Reader){expected_columns, open_files, read_files, save_files, end_file_chunk};
+	file_share_enable(&reader->base);
 	reader->bindings = bindings;
 	reader->options = options;
 	file_origin_check(options, bindings);

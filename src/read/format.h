@@ -52,6 +52,7 @@ typedef struct Layout
 	bool is_strict;		  /* only options stand between a field and its input function */
 	bool is_recoded;	  /* fields are in the server's encoding, whatever the file's is */
 	bool is_binary;		  /* fields are not text, but for the types' receive functions */
+	bool is_by_lines;	  /* records start lines, and frame() raises no error at any other line */
 	Jsonb *inferred;	  /* of the values; not for the format to set */
 } Layout;
 

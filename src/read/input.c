@@ -93,6 +93,7 @@ void
 input_open(Input *input, const char *path)
 {
 	MemoryContext caller;
+	Source *origin;
 
 	input_close(input);
 	input->path = path;
@@ -100,7 +101,9 @@ input_open(Input *input, const char *path)
 
 	caller = MemoryContextSwitchTo(input->source_context);
 	input->has_failed = true;
-	input->source = source_open_unpacked(open_origin(input), input->origin.member);
+	origin = open_origin(input);
+	input->source = source_open_unpacked(origin, input->origin.member);
+	input->seeks_freely = input->source == origin && input->program == NULL;
 	input->has_failed = false;
 	MemoryContextSwitchTo(caller);
 }

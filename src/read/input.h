@@ -35,6 +35,7 @@ typedef struct Input
 	int encoding;
 	InputOrigin origin; /* set before it is opened */
 	struct stat status; /* of a file, when it was opened; otherwise zeros */
+	bool seeks_freely;	/* as it is neither compressed nor a program's output */
 	bool has_failed;	/* a read has raised an error, so it is best opened anew */
 
 	/* Private */

@@ -12,54 +12,20 @@
 
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "exec/own_writes.h"
 #include "exec/subxact.h"
 #include "exec/table_use.h"
-#include "read/dense_keys.h"
-#include "read/key_guard.h"
 #include "read/keyset.h"
+#include "read/keyset_state.h"
 #include "value/json.h"
 
 /* The horizon moves by as many keys as can be filtered in about this time. */
 #define HORIZON_USECS 100000
 #define FIRST_HORIZON_KEYS 8192
 #define HORIZON_GROWTH 8
-
-typedef struct Position
-{
-	KeyValue after; /* none at the start */
-	KeyValue highest;
-	KeyValue horizon;
-} Position;
-
-typedef struct Keyset
-{
-	Reader base;
-	RowSource *source;
-	Key *key;
-	char *key_description;
-	RowCollector *collector;
-	KeyGuard *guard;
-	MemoryContext context;
-
-	RangeStatement *highest_key;
-	RangeStatement *all_keys;
-	RangeStatement *matching_keys;
-	RangeStatement *rows;
-
-	DenseKeys dense;
-	int64 horizon_keys;
-	int64 horizon_usecs; /* spent on reading since it was set */
-
-	/* Of the current chunk, in its memory until it commits */
-	Position position;
-	KeyValue end;
-
-	Position committed;
-	MemoryContext committed_context;
-} Keyset;
 
 typedef struct LastKey
 {
@@ -96,8 +62,8 @@ require_same_key(QueryDesc *query, void *argument)
 }
 
 /* Returns the last of so many keys that the statement gives, or none if it has fewer. */
-static KeyValue
-find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+KeyValue
+keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
 {
 	LastKey last = {keyset->key};
 
@@ -110,10 +76,10 @@ find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
 	return key_of_item(&last.items, 0);
 }
 
-static KeyValue
-narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+KeyValue
+keyset_narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
 {
-	KeyValue end = find_key(keyset, keys, range, count);
+	KeyValue end = keyset_find_key(keyset, keys, range, count);
 
 	return key_is_given(end) ? end : range.upper;
 }
@@ -127,7 +93,7 @@ find_horizon(Keyset *keyset, KeyRange range, int64 least)
 		keys *= Min(HORIZON_GROWTH, (double) HORIZON_USECS / (double) keyset->horizon_usecs);
 	keyset->horizon_keys = Max((int64) Min(keys, PG_INT32_MAX), least);
 	keyset->horizon_usecs = 0;
-	return narrow(keyset, keyset->all_keys, range, keyset->horizon_keys);
+	return keyset_narrow(keyset, keyset->all_keys, range, keyset->horizon_keys);
 }
 
 static void
@@ -135,26 +101,30 @@ read_range(Keyset *keyset, ChunkLimits limits)
 {
 	Position *position = &keyset->position;
 	RowCollector *collector = keyset->collector;
-	KeyRange range = {position->after, position->highest};
+	bool is_cut = key_is_given(keyset->bound);
+	KeyRange range = {position->after, is_cut ? keyset->bound : position->highest};
 	bool is_locked = row_source_is_locked(keyset->source);
 	int64 wanted = is_locked ? ALL_ROWS : limits.records;
 	int64 count = 0;
 
-	if (keyset->source->filter != keyset->source->key_filter)
+	if (keyset->source->filter != keyset->source->key_filter && !is_cut)
 	{
 		if (!key_is_given(position->horizon))
 			position->horizon = find_horizon(keyset, range, limits.records);
 		range.upper = position->horizon;
 	}
 	if (is_locked)
-		range.upper = narrow(keyset, keyset->matching_keys, range, limits.records);
+		range.upper = keyset_narrow(keyset, keyset->matching_keys, range, limits.records);
 	if (!dense_keys_count(&keyset->dense, collector, range))
 	{
 		count = key_range_run(keyset->rows, range, wanted,
 							  &(StatementCall){NULL, row_collector_on_plan, row_collector_on_row,
 											   collector});
-		if (keyset->source->may_count_keys)
-			dense_keys_observe(&keyset->dense, collector);
+		if (keyset->source->may_count_keys && count > 0 && collector->chunk->ties == TIES_NONE)
+			dense_keys_observe(&keyset->dense, keyset->key,
+							   (KeyRange){range.lower,
+										  key_of_item(&collector->keys, collector->keys.count - 1)},
+							   collector->keys.count);
 	}
 	keyset->end = collector->is_full || count >= wanted ?
 					  key_of_item(&collector->keys, collector->keys.count - 1) :
@@ -173,7 +143,7 @@ read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
 	row_collector_begin(keyset->collector, chunk, limits);
 	*position = keyset->committed;
 	if (!key_is_given(position->highest))
-		position->highest = find_key(keyset, keyset->highest_key, (KeyRange){0}, 1);
+		position->highest = keyset_find_key(keyset, keyset->highest_key, (KeyRange){0}, 1);
 
 	chunk->ends_input = true;
 	keyset->end = position->after;
@@ -181,6 +151,8 @@ read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
 		return;
 	read_range(keyset, limits);
 	chunk->ends_input = key_equal(keyset->key, keyset->end, position->highest);
+	chunk->ends_cut = key_is_given(keyset->bound) &&
+					  key_equal(keyset->key, keyset->end, keyset->bound);
 	keyset->horizon_usecs += GetCurrentTimestamp() - start;
 }
 
@@ -226,12 +198,28 @@ lock_what_was_written(Keyset *keyset)
 	{
 		MemoryContext caller;
 
+		PushActiveSnapshot(GetTransactionSnapshot());
 		keyset_require_lockable(source);
 		caller = MemoryContextSwitchTo(keyset->context);
 		keyset->rows = prepare(keyset, row_source_select_chunk(source));
 		MemoryContextSwitchTo(caller);
+		PopActiveSnapshot();
 		chunk_redo();
 	}
+}
+
+/* Returns a state, or a slice, which has the same form. */
+Jsonb *
+keyset_describe(const Keyset *keyset, Position position)
+{
+	JsonbParseState *state = reader_begin_state(keyset->source->name);
+
+	json_add_text(state, "key", keyset->key_description);
+	key_add_to_json(state, "after", keyset->key, position.after);
+	key_add_to_json(state, "highest", keyset->key, position.highest);
+	if (keyset->source->origin != NULL)
+		json_add_jsonb(state, "table", table_ref_state(keyset->source->origin));
+	return json_end(state);
 }
 
 static Jsonb *
@@ -239,7 +227,6 @@ save_keyset(Reader *base, Chunk *chunk, int count)
 {
 	Keyset *keyset = (Keyset *) base;
 	Position *position = &keyset->position;
-	JsonbParseState *state = reader_begin_state(keyset->source->name);
 
 	if (count < chunk->items.count)
 		keyset->end = key_of_item(&keyset->collector->keys, count - 1);
@@ -254,16 +241,12 @@ save_keyset(Reader *base, Chunk *chunk, int count)
 		key_equal(keyset->key, position->after, position->horizon))
 		position->horizon = (KeyValue){0};
 
-	json_add_text(state, "key", keyset->key_description);
-	key_add_to_json(state, "after", keyset->key, position->after);
-	key_add_to_json(state, "highest", keyset->key, position->highest);
-	if (keyset->source->origin != NULL)
-		json_add_jsonb(state, "table", table_ref_state(keyset->source->origin));
-	return json_end(state);
+	return keyset_describe(keyset, *position);
 }
 
-static void
-commit_position(Keyset *keyset, Position position)
+/* Sets what is committed, and copies both. */
+void
+keyset_move(Keyset *keyset, Position position, KeyValue bound)
 {
 	MemoryContext old = keyset->committed_context;
 	MemoryContext caller;
@@ -274,6 +257,7 @@ commit_position(Keyset *keyset, Position position)
 	keyset->committed = (Position){key_copy(keyset->key, position.after),
 								   key_copy(keyset->key, position.highest),
 								   key_copy(keyset->key, position.horizon)};
+	keyset->bound = key_copy(keyset->key, bound);
 	MemoryContextSwitchTo(caller);
 	if (old != NULL)
 		MemoryContextDelete(old);
@@ -287,7 +271,7 @@ end_keyset_chunk(Reader *base, bool committed)
 
 	if (!committed)
 		return;
-	commit_position(keyset, keyset->position);
+	keyset_move(keyset, keyset->position, keyset->bound);
 	if (origin != NULL)
 		table_ref_remember(origin);
 }
@@ -305,8 +289,10 @@ restore(Keyset *keyset, Jsonb *state)
 						  json_require_text(state, "key"), keyset->key_description));
 	if (origin != NULL && json_get(state, "table") != NULL)
 		table_ref_restore(origin, json_require_object(state, "table"));
-	commit_position(keyset, (Position){key_from_json(state, "after", keyset->key),
-									   key_from_json(state, "highest", keyset->key)});
+	keyset_move(keyset,
+				(Position){key_from_json(state, "after", keyset->key),
+						   key_from_json(state, "highest", keyset->key)},
+				(KeyValue){0});
 }
 
 static void
@@ -317,8 +303,8 @@ open_keyset(Reader *base, const ReaderStep *step)
 
 	keyset->key = key_create(source->has_keyset ? source->key : NIL);
 	keyset->key_description = columns_describe(keyset->key->desc);
-	if (step->state != NULL)
-		restore(keyset, step->state);
+	if (step->state != NULL || step->slice != NULL)
+		restore(keyset, step->state != NULL ? step->state : step->slice);
 
 	keyset->collector = row_source_collector(source, keyset->key);
 	keyset->guard = key_guard_create(source);
@@ -362,6 +348,7 @@ keyset_create(RowSource *source)
 	Keyset *keyset = palloc0(sizeof(Keyset));
 
 	keyset->base = (Reader){NULL, open_keyset, read_keyset, save_keyset, end_keyset_chunk};
+	keyset_make_shareable(&keyset->base);
 	keyset->source = source;
 	keyset->context = CurrentMemoryContext;
 	keyset->horizon_keys = FIRST_HORIZON_KEYS;

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "exec/cascade.h"
 #include "read/queue_reader.h"
 #include "read/table_source.h"
 #include "value/json.h"
@@ -31,6 +32,7 @@ typedef struct QueueReader
 	Statement *select;
 	Statement *delete;
 	ItemPointerData start;
+	bool seems_empty; /* but for the rows that other workers hold */
 
 	/* Of the current chunk */
 	List *deletions; /* of Deletion */
@@ -63,6 +65,36 @@ queue_columns(Reader *base, List *target_columns)
 	foreach(cell, reader->options)
 		(void) statement_analyze(lfirst(cell));
 	return columns_of_table(reader->table->oid);
+}
+
+static void
+refuse_cascade(const QueueReader *reader, Oid table, int effects)
+{
+	char *key = cascade_to(&(TableUse){reader->table->oid, TABLE_DELETE}, table, effects);
+
+	if (key != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use table %s as this step's queue", reader->table->name),
+				errdetail("Foreign key \"%s\" would change rows of table %s before the step has read them.", key, table_ref_qualified_name(table)),
+				errhint("Use batch.table_reader(), and a writer whose last statement deletes the items."));
+}
+
+/* Rows are deleted first, so what that cascades to is gone when they are processed. */
+static void
+heed_uses(Reader *base, List *uses)
+{
+	QueueReader *reader = (QueueReader *) base;
+	ListCell *cell;
+
+	refuse_cascade(reader, reader->table->oid, TABLE_DELETE);
+	foreach(cell, uses)
+	{
+		TableUse *use = lfirst(cell);
+
+		if (use->actions != TABLE_INSERT)
+			refuse_cascade(reader, use->table, TABLE_WRITE);
+	}
 }
 
 static Statement *
@@ -169,8 +201,9 @@ read_queue(Reader *base, Chunk *chunk, ChunkLimits limits)
 						 &(StatementCall){NULL, adopt_shape, take_row, reader, values});
 	foreach(cell, reader->deletions)
 		delete_taken(reader, lfirst(cell));
-	chunk->is_indivisible = true;
+	chunk->is_indivisible = chunk->ends_cut = true;
 	chunk->ends_input = chunk->items.count == 0 && !ItemPointerIsValid(&reader->start);
+	reader->seems_empty = chunk->ends_input;
 }
 
 static Jsonb *
@@ -186,6 +219,35 @@ end_queue_chunk(Reader *base, bool committed)
 
 	if (committed && reader->order_by == NULL)
 		reader->start = reader->last;
+}
+
+/* Workers and partitions need no more than to pass each other's locked rows. */
+static List *
+divide_queue(Reader *base, int count)
+{
+	List *slices = NIL;
+
+	while (count-- > 0)
+		slices = lappend(slices, NULL);
+	return slices;
+}
+
+static bool
+give_place(Reader *base, StringInfo place)
+{
+	return true;
+}
+
+static bool
+cut_queue(Reader *base, StringInfo from, ChunkLimits limits, StringInfo to)
+{
+	return !((QueueReader *) base)->seems_empty;
+}
+
+static bool
+follow_queue(Reader *base, StringInfo place, Chunk *chunk)
+{
+	return true;
 }
 
 static char *
@@ -220,6 +282,12 @@ queue_reader_create(Jsonb *options, const Bindings *bindings)
 
 	reader->base = (Reader){queue_columns, open_queue, read_queue, save_queue, end_queue_chunk};
 	reader->base.as_select = select_of_queue;
+	reader->base.heed = heed_uses;
+	reader->base.divide = divide_queue;
+	reader->base.place = give_place;
+	reader->base.cut = cut_queue;
+	reader->base.follow = follow_queue;
+	reader->base.consumes = true;
 	reader->bindings = bindings;
 	reader->table = table_ref_create(json_require_text(options, "source"), false);
 	reader->filter = parse_option(reader, options, "filter", CLAUSE_WHERE);

@@ -5,6 +5,8 @@
 #ifndef BATCH_READER_H
 #define BATCH_READER_H
 
+#include "lib/stringinfo.h"
+
 #include "catalog/files.h"
 #include "exec/bindings.h"
 #include "exec/chunk.h"
@@ -15,6 +17,7 @@ typedef struct ReaderStep
 	FileOwner owner;
 	int64 execution_id;
 	List *target_columns; /* the writer's, as a list of Column */
+	Jsonb *slice;		  /* the part of the input that it is to read, if divide() gave one */
 	Jsonb *state;		  /* what save() last gave, if this is a restart */
 
 	/* As the writer's function of that name, for the state that an earlier run left */
@@ -55,7 +58,34 @@ struct Reader
 	 */
 	void (*heed)(Reader *reader, List *uses);
 
+	/* Once it is open: cuts the input into at most so many slices, as a list of Jsonb. */
+	List *(*divide)(Reader *reader, int count);
+
+	/*
+	 * For workers, each of which has a reader of its own; see ipc/turns.h.  place()
+	 * gives where its last committed chunk ended, or false if no other reader could
+	 * go on from there.  It needs no transaction.
+	 */
+	bool (*place)(Reader *reader, StringInfo place);
+
+	/*
+	 * Moves to a place, and bounds its reads at one about a chunk further on, which it
+	 * gives.  Returns false if nothing is left.  With no place, it lifts the bound.
+	 */
+	bool (*cut)(Reader *reader, StringInfo from, ChunkLimits limits, StringInfo to);
+
+	/*
+	 * Moves to the place that other workers have committed, and keeps its bound.  Given
+	 * the chunk that it has read, it only returns whether that began there.
+	 */
+	bool (*follow)(Reader *reader, StringInfo place, Chunk *chunk);
+
 	List *group_by; /* column names */
+	bool consumes;	/* its input, which is gone once a chunk commits */
+
+	/* Set by heed(): the table whose rows are the items, and the TableUses of all else that it reads */
+	Oid own_table;
+	List *other_uses;
 
 	/* NULL for files.  Returns a SELECT of the items, in order, that changes nothing. */
 	char *(*as_select)(Reader *reader);

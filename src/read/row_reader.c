@@ -68,6 +68,25 @@ choose_locks(RowSource *source, List *uses)
 	}
 }
 
+/* A keyset is read anew for each chunk, so what the step writes meanwhile can matter. */
+static void
+note_uses(Reader *base, const RowSource *source)
+{
+	ListCell *cell;
+
+	base->own_table = source->origin != NULL ? source->origin->oid : InvalidOid;
+	base->other_uses = table_use_of_statements(
+		list_make1(statement_parse_own(row_source_select_all(source), source->bindings)));
+	foreach(cell, base->other_uses)
+	{
+		if (((TableUse *) lfirst(cell))->table == base->own_table)
+		{
+			base->other_uses = list_delete_cell(base->other_uses, cell);
+			break;
+		}
+	}
+}
+
 static void
 heed_uses(Reader *base, List *uses)
 {
@@ -107,6 +126,8 @@ heed_uses(Reader *base, List *uses)
 		require_key_stays(source, &use);
 	if (reader->by_keyset && needs_keyset)
 		keyset_require_lockable(source);
+	if (reader->by_keyset)
+		note_uses(base, source);
 }
 
 /* A step goes on in the way that it began. */
@@ -114,7 +135,8 @@ static void
 open_rows(Reader *base, const ReaderStep *step)
 {
 	RowReader *reader = (RowReader *) base;
-	bool by_keyset = step->state != NULL ? !stored_result_wrote(step->state) : reader->by_keyset;
+	bool by_keyset = step->state != NULL ? !stored_result_wrote(step->state) :
+										   reader->by_keyset || step->slice != NULL;
 
 	reader_require_source(step->state, reader->source->name);
 	reader->way = by_keyset ? keyset_create(reader->source) : stored_result_create(reader->source);
@@ -145,6 +167,43 @@ end_row_chunk(Reader *base, bool committed)
 	way->end_chunk(way, committed);
 }
 
+static List *
+divide_rows(Reader *base, int count)
+{
+	Reader *way = ((RowReader *) base)->way;
+
+	if (way->divide == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use grid_size for rows that are not read by an indexed key"),
+				errhint("Give the reader a key, or use workers alone."));
+	return way->divide(way, count);
+}
+
+static bool
+give_place(Reader *base, StringInfo place)
+{
+	Reader *way = ((RowReader *) base)->way;
+
+	return way->place(way, place);
+}
+
+static bool
+cut_rows(Reader *base, StringInfo from, ChunkLimits limits, StringInfo to)
+{
+	Reader *way = ((RowReader *) base)->way;
+
+	return way->cut(way, from, limits, to);
+}
+
+static bool
+follow_rows(Reader *base, StringInfo place, Chunk *chunk)
+{
+	Reader *way = ((RowReader *) base)->way;
+
+	return way->follow(way, place, chunk);
+}
+
 static char *
 select_of_rows(Reader *base)
 {
@@ -161,10 +220,15 @@ row_reader_create(DescribeSource describe, void *argument, List *group_by)
 	RowReader *reader = palloc(sizeof(RowReader));
 
 	*reader = (RowReader){
-		{source_columns, open_rows, read_rows, save_rows, end_row_chunk, heed_uses, group_by},
+		{source_columns, open_rows, read_rows, save_rows, end_row_chunk, heed_uses,
+		 .group_by = group_by},
 		describe,
 		argument,
 	};
 	reader->base.as_select = select_of_rows;
+	reader->base.divide = divide_rows;
+	reader->base.place = give_place;
+	reader->base.cut = cut_rows;
+	reader->base.follow = follow_rows;
 	return &reader->base;
 }

@@ -46,6 +46,8 @@ typedef struct StoredResult
 	bool is_taken;
 	Place committed;
 	Place saved;
+	Place bound;	/* where a worker's cut ends; or zeros */
+	Chunk *scratch; /* for cutting */
 } StoredResult;
 
 /* Is this a state that save_result() gave? */
@@ -61,7 +63,7 @@ adopt_columns(StoredResult *result, const char *columns)
 {
 	MemoryContext caller = MemoryContextSwitchTo(result->context);
 	const RowSource *source = result->source;
-	TupleDesc desc = columns_to_desc(columns[0] != '\0' ? columns_parse_items(columns) : NIL);
+	TupleDesc desc = columns_to_desc(columns_parse_description(columns));
 
 	result->columns = pstrdup(columns);
 	result->natts = desc->natts;
@@ -132,6 +134,13 @@ go_to(StoredResult *result, Place *place)
 	}
 }
 
+static bool
+is_at_bound(const StoredResult *result, Place place)
+{
+	return result->bound.offset > 0 && place.block == result->bound.block &&
+		   place.offset == result->bound.offset;
+}
+
 static void
 read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 {
@@ -149,7 +158,7 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 	values = palloc(sizeof(Datum) * result->natts);
 	nulls = palloc(result->natts);
 	MemoryContextSwitchTo(result->row_context);
-	while (go_to(result, &place))
+	while (!(chunk->ends_cut = is_at_bound(result, place)) && go_to(result, &place))
 	{
 		CHECK_FOR_INTERRUPTS();
 		row_image_read(result->codec, &result->images, values, nulls);
@@ -164,6 +173,12 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 	chunk->ends_input = !result->collector->is_full;
 }
 
+static Place
+place_after(const Chunk *chunk, int count)
+{
+	return (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
+}
+
 static Jsonb *
 save_result(Reader *base, Chunk *chunk, int count)
 {
@@ -173,7 +188,7 @@ save_result(Reader *base, Chunk *chunk, int count)
 
 	*saved = result->committed;
 	if (count > 0)
-		*saved = (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
+		*saved = place_after(chunk, count);
 	if (chunk->ends_input && count == chunk->items.count)
 		*saved = (Place){saved->block + 1};
 	if (saved->block > result->committed.block)
@@ -196,6 +211,42 @@ end_result_chunk(Reader *base, bool committed)
 		result->is_taken = true;
 		result->committed = result->saved;
 	}
+}
+
+static bool
+give_place(Reader *base, StringInfo place)
+{
+	appendBinaryStringInfo(place, (char *) &((StoredResult *) base)->committed, sizeof(Place));
+	return true;
+}
+
+static bool
+follow_result(Reader *base, StringInfo place, Chunk *chunk)
+{
+	if (chunk == NULL)
+		memcpy(&((StoredResult *) base)->committed, place->data, sizeof(Place));
+	return true;
+}
+
+/* Only reading the rows tells where a group ends. */
+static bool
+cut_result(Reader *base, StringInfo from, ChunkLimits limits, StringInfo to)
+{
+	StoredResult *result = (StoredResult *) base;
+	MemoryContext caller = MemoryContextSwitchTo(result->context);
+	Chunk *chunk = result->scratch = result->scratch != NULL ? result->scratch : chunk_create();
+
+	result->bound = (Place){0};
+	chunk_reset(chunk);
+	MemoryContextSwitchTo(chunk->context);
+	if (from != NULL && follow_result(base, from, NULL))
+		read_result(base, chunk, limits);
+	MemoryContextSwitchTo(caller);
+	if (chunk->items.count == 0)
+		return false;
+	result->bound = place_after(chunk, chunk->items.count);
+	appendBinaryStringInfo(to, (char *) &result->bound, sizeof(Place));
+	return true;
 }
 
 static void
@@ -225,7 +276,14 @@ stored_result_create(RowSource *source)
 {
 	StoredResult *result = palloc0(sizeof(StoredResult));
 
-	result->base = (Reader){NULL, open_result, read_result, save_result, end_result_chunk};
+	result->base = (Reader){NULL,
+							open_result,
+							read_result,
+							save_result,
+							end_result_chunk,
+							.place = give_place,
+							.cut = cut_result,
+							.follow = follow_result};
 	result->source = source;
 	result->context = CurrentMemoryContext;
 	result->row_context = AllocSetContextCreate(CurrentMemoryContext, "batch stored row",

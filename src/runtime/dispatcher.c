@@ -16,7 +16,6 @@
 
 #include "catalog/executions.h"
 #include "engine/attempt.h"
-#include "exec/chunk.h"
 #include "ipc/notices.h"
 #include "ipc/slots.h"
 #include "runtime/runtime.h"
@@ -39,17 +38,8 @@ settle(int64 execution_id, const char *cause, ErrorData *error)
 static bool
 settle_slot(const Slot *slot)
 {
-	if (slot->outcome == OUTCOME_TERMINATED)
-		return settle(slot->execution_id, "terminated",
-					  fault_error(ERRCODE_ADMIN_SHUTDOWN,
-								  "worker was terminated by an administrator", NULL, NULL));
-	if (slot->sqlerrcode == 0)
-		return settle(slot->execution_id, "error",
-					  fault_error(ERRCODE_INTERNAL_ERROR, "worker exited unexpectedly", NULL,
-								  "See the server log."));
-	return settle(slot->execution_id, "error",
-				  fault_error(slot->sqlerrcode, slot->message,
-							  slot->detail[0] ? slot->detail : NULL, NULL));
+	return settle(slot->execution_id, slot->outcome == OUTCOME_TERMINATED ? "terminated" : "error",
+				  slots_cause_of_death(slot));
 }
 
 /* These workers ended without recording it, but left word in their slots. */

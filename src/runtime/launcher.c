@@ -202,7 +202,6 @@ start_process(Launcher *launcher, int index, const Slot *slot)
 	if (launcher->handles[index] != NULL)
 		pfree(launcher->handles[index]);
 	launcher->handles[index] = NULL;
-	(void) slots_change_state(index, SLOT_REQUESTED, SLOT_STARTING);
 	if (RegisterDynamicBackgroundWorker(&worker, &launcher->handles[index]))
 		return true;
 	(void) slots_change_state(index, SLOT_STARTING, SLOT_REQUESTED);
@@ -218,10 +217,10 @@ start_processes(Launcher *launcher)
 	/* The dispatcher first, as it is what frees the slots of the dead. */
 	for (int i = DISPATCHER_SLOT; i >= 0; i--)
 	{
-		Slot slot = slots_get(i);
+		Slot slot;
 		pid_t pid;
 
-		if (slot.state == SLOT_REQUESTED)
+		if (slots_begin_start(i, &slot))
 			all_started &= start_process(launcher, i, &slot);
 
 		/* It ended before it reached its slot, so it has done nothing: fork() failed. */

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The process that runs one execution, connected as the job's owner.
+ *	  The process that runs one execution or helps with it, connected as the job's owner.
  *
  * It is never anyone else, so there is no higher right to get back to.  However
  * it ends, its slot says so: an error that nothing catches ends the process too.
@@ -16,7 +16,7 @@
 
 #include "catalog/executions.h"
 #include "engine/attempt.h"
-#include "engine/flow.h"
+#include "engine/job_run.h"
 #include "ipc/notices.h"
 #include "ipc/slots.h"
 #include "runtime/runtime.h"
@@ -58,7 +58,12 @@ batch_worker_main(Datum slot_index)
 	BackgroundWorkerInitializeConnectionByOid(my_slot->database, my_slot->role, 0);
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(TopMemoryContext, "batch execution", ALLOCSET_DEFAULT_SIZES));
-	flow_execute(my_slot->execution_id);
+	if (my_slot->crew != DSM_HANDLE_INVALID)
+	{
+		job_run_assist(my_slot->crew);
+		return;
+	}
+	job_run_execute(my_slot->execution_id);
 
 	/* A launch that commits after this look announces itself. */
 	attempt_begin_bookkeeping();

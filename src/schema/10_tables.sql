@@ -31,6 +31,25 @@ CREATE TABLE batch_catalog.step (
     PRIMARY KEY (job_id, name)
 );
 
+CREATE TABLE batch_catalog.transition (
+    job_id     integer NOT NULL,
+    step_name  text NOT NULL,
+    on_exit    text NOT NULL,
+    next_step  text,
+    end_status text,
+    exit_code  text,
+    PRIMARY KEY (job_id, step_name, on_exit)
+);
+
+CREATE TABLE batch_catalog.listener (
+    job_id    integer NOT NULL,
+    position  integer NOT NULL,
+    event     text NOT NULL,
+    command   text NOT NULL,
+    step_name text,                     -- NULL for every step
+    PRIMARY KEY (job_id, position)
+);
+
 CREATE TABLE batch_catalog.job_instance (
     id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     job_id         integer NOT NULL,
@@ -57,9 +76,14 @@ CREATE TABLE batch_catalog.job_execution (
     context         jsonb NOT NULL DEFAULT '{}',
     error           jsonb,
     is_restart      boolean NOT NULL,
+    retries_routed  boolean NOT NULL,   -- goes back to failed steps that a transition had handled
+    parent_id       bigint,             -- the execution whose step runs it
+    tuning          jsonb NOT NULL DEFAULT '{}',    -- options that override its steps'
     resumed_by      bigint,             -- the instance's next execution
     idle_deaths     integer NOT NULL DEFAULT 0  -- crashes in a row, with no progress, before it
 );
+CREATE INDEX job_execution_of_parent ON batch_catalog.job_execution (parent_id)
+    WHERE parent_id IS NOT NULL;
 CREATE INDEX job_execution_of_job ON batch_catalog.job_execution (job_id, id);
 CREATE UNIQUE INDEX job_execution_latest ON batch_catalog.job_execution (instance_id)
     WHERE resumed_by IS NULL;
@@ -74,7 +98,9 @@ CREATE TABLE batch_catalog.step_execution (
     instance_id        bigint NOT NULL,
     step_name          text NOT NULL,
     first_id           bigint,          -- where this resumes others, the first of them
-    parent_id          bigint,
+    parent_id          bigint,          -- of a partition; the parent's own counters stay 0
+    pass               integer,         -- which visit of the step it is; NULL once from_step voids it
+    took_stop          boolean NOT NULL DEFAULT false,  -- a transition stopped the job after it
     status             text NOT NULL DEFAULT 'STARTED',
     exit_code          text NOT NULL DEFAULT 'EXECUTING',
     start_time         timestamptz NOT NULL DEFAULT clock_timestamp(),
@@ -99,11 +125,23 @@ CREATE TABLE batch_catalog.step_execution (
     reader_state       jsonb,
     writer_state       jsonb,
     context            jsonb NOT NULL DEFAULT '{}',
+    chosen_exit_code   text,
     error              jsonb
 ) WITH (fillfactor = 70);
 CREATE INDEX step_execution_of_execution ON batch_catalog.step_execution (execution_id);
 CREATE INDEX step_execution_of_instance
-    ON batch_catalog.step_execution (instance_id, step_name, id);
+    ON batch_catalog.step_execution (instance_id, step_name, pass, id);
+CREATE INDEX step_execution_of_parent ON batch_catalog.step_execution (parent_id)
+    WHERE parent_id IS NOT NULL;
+
+CREATE TABLE batch_catalog.partition (
+    step_run_id bigint NOT NULL,        -- the first_id of the parent
+    number      integer NOT NULL,       -- from 0
+    name        text NOT NULL,
+    bindings    jsonb NOT NULL,
+    slice       jsonb,                  -- of the reader, with grid_size
+    PRIMARY KEY (step_run_id, number)
+);
 
 CREATE TABLE batch_catalog.skipped_item (
     id                bigint GENERATED ALWAYS AS IDENTITY (CACHE 32) PRIMARY KEY,
@@ -183,7 +221,10 @@ CREATE TABLE batch_catalog.task (
     execution_id bigint PRIMARY KEY,
     job_id       integer NOT NULL,
     place        bigint NOT NULL,       -- in the queue
-    database     oid NOT NULL           -- tells a copy made by CREATE DATABASE
+    database     oid NOT NULL,          -- tells a copy made by CREATE DATABASE
+    root_id      bigint,                -- for a child job, the execution whose worker runs it
+    definition   jsonb,                 -- as it was when the task was claimed; NULL until then
+    is_epilogue  boolean NOT NULL DEFAULT false -- it has ended, but after_job has not been fired
 );
 CREATE INDEX task_of_job ON batch_catalog.task (job_id, place);
 
@@ -206,6 +247,21 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- All that a worker needs to know of a job.  The most specific transition comes first.
+CREATE VIEW batch_catalog.job_definition AS
+SELECT j.id, to_jsonb(j) || jsonb_build_object(
+    'owner', j.owner::oid::bigint,
+    'timeout', extract(epoch FROM j.timeout),
+    'steps', (SELECT jsonb_agg(s ORDER BY position) FROM batch_catalog.step s WHERE job_id = j.id),
+    'listeners', (SELECT jsonb_agg(l ORDER BY position)
+                  FROM batch_catalog.listener l WHERE job_id = j.id),
+    'transitions', (SELECT jsonb_agg(t ORDER BY strpos(on_exit, '*') > 0,
+                                                length(replace(on_exit, '*', '')) - length(on_exit),
+                                                length(on_exit) - length(replace(on_exit, '?', '')),
+                                                -length(on_exit), on_exit COLLATE "C")
+                    FROM batch_catalog.transition t WHERE job_id = j.id)) AS definition
+FROM batch_catalog.job j;
 
 -- Instances that cannot resume, because a crash emptied a table that they wrote.
 CREATE VIEW batch_catalog.emptied_instance AS

@@ -4,6 +4,13 @@
  * a safe search_path, once it has checked the caller's rights.
  */
 
+CREATE FUNCTION batch_catalog.empty_job(the_job integer) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM batch_catalog.step WHERE job_id = the_job;
+    DELETE FROM batch_catalog.transition WHERE job_id = the_job;
+    DELETE FROM batch_catalog.listener WHERE job_id = the_job;
+$$;
+
 -- Returns NULL if the name is taken.
 CREATE FUNCTION batch_catalog.store_job(the_job integer, the_owner oid, arguments jsonb)
 RETURNS integer
@@ -37,7 +44,7 @@ BEGIN
             description = given.description, is_one_liner = given.is_one_liner,
             file_scope = given.file_scope, defined_at = now()
         WHERE id = the_job;
-        DELETE FROM batch_catalog.step WHERE job_id = the_job;
+        PERFORM batch_catalog.empty_job(the_job);
     END IF;
     RETURN the_job;
 END
@@ -61,6 +68,8 @@ BEGIN
     ), step AS (
         DELETE FROM batch_catalog.step_execution
         WHERE execution_id IN (SELECT id FROM execution) RETURNING id
+    ), part AS (
+        DELETE FROM batch_catalog.partition WHERE step_run_id IN (SELECT id FROM step)
     )
     DELETE FROM batch_catalog.skipped_item WHERE step_execution_id IN (SELECT id FROM step);
 
@@ -69,7 +78,7 @@ BEGIN
     )
     DELETE FROM batch_catalog.unlogged_sentinel WHERE instance_id IN (SELECT id FROM instance);
 
-    DELETE FROM batch_catalog.step WHERE job_id = the_job;
+    PERFORM batch_catalog.empty_job(the_job);
     DELETE FROM batch_catalog.job WHERE id = the_job;
 END
 $$;
@@ -112,3 +121,27 @@ BEGIN
 END
 $$;
 
+
+-- Raises an error if the child, by its own job steps or theirs, leads back to the job.
+CREATE FUNCTION batch_catalog.require_no_cycle(job_name text, child text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    cycle text[];
+BEGIN
+    WITH RECURSIVE reached(name, path) AS (
+        SELECT child, ARRAY[job_name, child]
+        UNION ALL
+        SELECT s.definition ->> 'child', r.path || (s.definition ->> 'child')
+        FROM reached r
+        JOIN batch_catalog.job j ON j.name = r.name AND j.name <> job_name
+        JOIN batch_catalog.step s ON s.job_id = j.id AND s.kind = 'job'
+        WHERE s.definition ->> 'child' <> ALL (r.path[2:])
+    )
+    SELECT path INTO cycle FROM reached WHERE name = job_name LIMIT 1;
+    IF FOUND THEN
+        RAISE invalid_recursion USING
+            MESSAGE = format('job "%s" would run itself', job_name),
+            DETAIL = format('The cycle is %s.', array_to_string(cycle, ' -> '));
+    END IF;
+END
+$$;

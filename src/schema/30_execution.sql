@@ -9,25 +9,49 @@ CREATE FUNCTION batch_catalog.end_execution(execution bigint, final_status text,
                                             final_exit_code text, final_error jsonb)
 RETURNS void
 LANGUAGE sql AS $$
-    UPDATE batch_catalog.job_execution
+    UPDATE batch_catalog.job_execution e
     SET status = final_status, exit_code = final_exit_code, error = final_error,
         end_time = clock_timestamp(), last_updated = clock_timestamp()
-    WHERE id = execution;
+    FROM batch_catalog.job j
+    WHERE e.id = execution AND j.id = e.job_id
+    RETURNING pg_notify('batch', jsonb_build_object(
+        'job_execution_id', e.id, 'job_name', j.name, 'status', e.status,
+        'exit_code', left(e.exit_code, 250))::text);
 
-    DELETE FROM batch_catalog.task WHERE execution_id = execution;
-$$;
-
--- Ends an execution that has no worker to do so.
-CREATE FUNCTION batch_catalog.end_unattended(execution bigint, final_status text,
-                                             final_error jsonb)
-RETURNS void
-LANGUAGE sql AS $$
-    SELECT batch_catalog.end_execution(execution, final_status, final_status, final_error);
-
+    -- A helper that died has left its step so.
     UPDATE batch_catalog.step_execution
     SET status = final_status, exit_code = final_status, error = final_error,
         end_time = last_updated
     WHERE execution_id = execution AND status = 'STARTED';
+
+    DELETE FROM batch_catalog.task WHERE execution_id = execution;
+$$;
+
+-- Ends an execution that has no worker to do so, and the child jobs that it was running.
+CREATE FUNCTION batch_catalog.end_unattended(execution bigint, final_status text,
+                                             final_error jsonb)
+RETURNS void
+LANGUAGE sql AS $$
+    SELECT batch_catalog.end_execution(id, final_status, final_status, final_error)
+    FROM unnest(execution || ARRAY(SELECT execution_id FROM batch_catalog.task
+                                   WHERE root_id = execution)) id;
+$$;
+
+-- The same where it will not resume by itself.  A worker is then needed for after_job.
+CREATE FUNCTION batch_catalog.end_for_good(execution bigint, final_status text, final_error jsonb)
+RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    tasks batch_catalog.task[] := ARRAY(
+        SELECT t FROM batch_catalog.task t
+        WHERE execution IN (t.execution_id, t.root_id)
+          AND EXISTS (SELECT FROM batch_catalog.listener
+                      WHERE job_id = t.job_id AND event = 'after_job'));
+BEGIN
+    PERFORM batch_catalog.end_unattended(execution, final_status, final_error);
+    INSERT INTO batch_catalog.task (execution_id, job_id, place, database, is_epilogue)
+    SELECT execution_id, job_id, place, database, true FROM unnest(tasks);
+END
 $$;
 
 -- Queues an execution, as the successor of another if that is given.
@@ -43,10 +67,13 @@ BEGIN
     END IF;
 
     INSERT INTO batch_catalog.job_execution (id, job_id, instance_id, parameters, parameter_types,
-                                             is_restart)
+                                             is_restart, context, retries_routed)
     SELECT new_execution, the_job, instance, the_parameters, j.parameter_types,
-           previous IS NOT NULL
-    FROM batch_catalog.job j WHERE j.id = the_job;
+           previous IS NOT NULL, coalesce(p.context, '{}'),
+           CASE WHEN p.error ->> 'sqlstate' = '57P02' THEN p.retries_routed
+                ELSE p.status IS NOT DISTINCT FROM 'FAILED' END
+    FROM batch_catalog.job j LEFT JOIN batch_catalog.job_execution p ON p.id = previous
+    WHERE j.id = the_job;
 
     INSERT INTO batch_catalog.task (execution_id, job_id, place, database)
     SELECT new_execution, the_job, new_execution, d.oid
@@ -238,15 +265,31 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION batch_catalog.restart(the_job integer, instance bigint) RETURNS bigint
+CREATE FUNCTION batch_catalog.restart(the_job integer, instance bigint, from_step text)
+RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     job batch_catalog.job;
     latest batch_catalog.job_execution;
+    first_void bigint;
 BEGIN
     SELECT * INTO STRICT job FROM batch_catalog.job j WHERE j.id = the_job;
     latest := batch_catalog.lock_idle_instance(job.name, instance);
     PERFORM batch_catalog.require_restartable(job, latest);
+
+    IF from_step IS NOT NULL THEN
+        SELECT min(id) INTO first_void FROM batch_catalog.step_execution
+        WHERE instance_id = instance AND step_name = from_step AND pass IS NOT NULL
+          AND parent_id IS NULL;
+        IF first_void IS NULL THEN
+            RAISE undefined_object USING
+                MESSAGE = format('this instance of job "%s" has not run a step "%s"',
+                                 job.name, from_step),
+                HINT = 'Name a step that it has reached, or leave from_step out.';
+        END IF;
+        UPDATE batch_catalog.step_execution SET pass = NULL
+        WHERE instance_id = instance AND coalesce(first_id, id) >= first_void;
+    END IF;
     RETURN batch_catalog.enqueue(the_job, instance, latest.parameters, latest.id);
 END
 $$;
@@ -277,7 +320,7 @@ BEGIN
     IF NOT FOUND THEN
         RAISE serialization_failure USING MESSAGE = 'execution was created or dropped concurrently';
     ELSIF old_status = 'STARTING' THEN
-        PERFORM batch_catalog.end_unattended(execution, 'STOPPED', NULL);
+        PERFORM batch_catalog.end_for_good(execution, 'STOPPED', NULL);
     ELSIF old_status = 'STARTED' THEN
         UPDATE batch_catalog.job_execution SET status = 'STOPPING', last_updated = clock_timestamp()
         WHERE id = execution;
@@ -299,54 +342,73 @@ DECLARE
     dead batch_catalog.job_execution;
     deaths integer;
     old_place bigint;
+    family bigint[];
     obstacle text;
+    crash jsonb;
     successor bigint;
 BEGIN
     SELECT * INTO dead FROM batch_catalog.job_execution
     WHERE id = execution AND status IN ('STARTING', 'STARTED', 'STOPPING')
     FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
+        DELETE FROM batch_catalog.task WHERE execution_id = execution AND is_epilogue;
         RETURN NOT EXISTS (SELECT FROM batch_catalog.task WHERE execution_id = execution);
     ELSIF cause = 'terminated' OR dead.status = 'STOPPING' THEN
-        PERFORM batch_catalog.end_unattended(execution, 'STOPPED', last_error);
+        PERFORM batch_catalog.end_for_good(execution, 'STOPPED', last_error);
         RETURN true;
     ELSIF cause = 'error' THEN
-        PERFORM batch_catalog.end_unattended(execution, 'FAILED', last_error);
+        PERFORM batch_catalog.end_for_good(execution, 'FAILED', last_error);
         RETURN true;
     END IF;
 
-    deaths := CASE WHEN EXISTS (SELECT FROM batch_catalog.step_execution
-                                WHERE execution_id = execution AND commit_count > 0)
-                   THEN 0 ELSE dead.idle_deaths + 1 END;
-    obstacle := CASE
-        WHEN EXISTS (SELECT FROM batch_catalog.step_execution
-                     WHERE execution_id = execution AND status = 'STARTED'
-                       AND reader_state ? 'unbound')
-        THEN 'A tasklet with transaction => false may have done part of its work'
-        WHEN deaths >= 3 THEN 'That happened three times in a row with no progress' END;
-    SELECT place INTO old_place FROM batch_catalog.task WHERE execution_id = execution;
-    PERFORM batch_catalog.end_unattended(execution, 'FAILED', jsonb_strip_nulls(jsonb_build_object(
+    WITH RECURSIVE member(id) AS (
+        SELECT execution
+        UNION ALL
+        SELECT e.id FROM batch_catalog.job_execution e JOIN member m ON e.parent_id = m.id
+    )
+    SELECT array_agg(id) INTO family FROM member;
+
+    SELECT CASE WHEN bool_or(commit_count > 0) THEN 0 ELSE dead.idle_deaths + 1 END,
+           CASE WHEN bool_or(status = 'STARTED' AND reader_state ? 'unbound')
+                THEN 'A tasklet with transaction => false may have done part of its work' END
+    INTO deaths, obstacle
+    FROM batch_catalog.step_execution WHERE execution_id = ANY (family);
+    IF deaths >= 3 THEN
+        obstacle := coalesce(obstacle, 'That happened three times in a row with no progress');
+    END IF;
+
+    crash := jsonb_strip_nulls(jsonb_build_object(
         'sqlstate', '57P02',
         'message', 'execution was interrupted by a crash or a server restart',
-        'detail', obstacle || ', so it does not resume by itself.')));
+        'detail', obstacle || ', so it does not resume by itself.'));
     IF obstacle IS NOT NULL
        OR NOT (SELECT restartable FROM batch_catalog.job WHERE id = dead.job_id) THEN
+        PERFORM batch_catalog.end_for_good(execution, 'FAILED', crash);
         RETURN true;
     END IF;
 
+    SELECT place INTO old_place FROM batch_catalog.task WHERE execution_id = execution;
+    PERFORM batch_catalog.end_unattended(execution, 'FAILED', crash);
     successor := batch_catalog.enqueue(dead.job_id, dead.instance_id, dead.parameters, execution);
-    UPDATE batch_catalog.job_execution SET idle_deaths = deaths WHERE id = successor;
+    UPDATE batch_catalog.job_execution SET idle_deaths = deaths, tuning = dead.tuning
+    WHERE id = successor;
     -- It keeps its place, ahead of the launches that were waiting for it.
     UPDATE batch_catalog.task SET place = old_place WHERE execution_id = successor;
     RETURN true;
 END
 $$;
 
--- A job's launches take their turns in the order of their places.
+/*
+ * A job's launches take their turns in the order of their places.  A child job waits
+ * only for those that run, as the others may be waiting for its parent's worker.
+ */
 CREATE VIEW batch_catalog.runnable_task AS
-SELECT t.execution_id, t.place, j.owner
+SELECT t.execution_id, t.place, t.root_id, t.is_epilogue, j.owner
 FROM batch_catalog.task t
 JOIN batch_catalog.job j ON j.id = t.job_id
-WHERE NOT EXISTS (SELECT FROM batch_catalog.task ahead
-                  WHERE ahead.job_id = t.job_id AND ahead.place < t.place
-                  OFFSET j.max_running - 1);
+WHERE t.definition IS NULL
+  AND (t.is_epilogue OR NOT EXISTS (
+           SELECT FROM batch_catalog.task ahead
+           WHERE ahead.job_id = t.job_id
+             AND (ahead.definition IS NOT NULL OR (t.root_id IS NULL AND ahead.place < t.place))
+           OFFSET j.max_running - 1));

@@ -18,6 +18,23 @@ CREATE FUNCTION batch.drop_job(job text, if_exists boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_drop_job';
 COMMENT ON FUNCTION batch.drop_job IS 'remove a job and its history';
 
+CREATE FUNCTION batch.add_transition(
+    job text, step text, on_exit text, next_step text DEFAULT NULL, end_status text DEFAULT NULL,
+    exit_code text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_transition';
+COMMENT ON FUNCTION batch.add_transition IS 'route a job on the exit code of one of its steps';
+
+CREATE FUNCTION batch.add_listener(job text, event text, command text, step text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_add_listener';
+COMMENT ON FUNCTION batch.add_listener IS 'have SQL statements run at an event of a job';
+
+-- Files
+
+CREATE FUNCTION batch.files(pattern text)
+RETURNS TABLE (name text, path text, size bigint, modified timestamptz)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'batch_files';
+COMMENT ON FUNCTION batch.files IS 'the files that a path with wildcards names, in order';
+
 CREATE FUNCTION batch.csv_columns(path text)
 RETURNS text[] LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'batch_csv_columns';
 COMMENT ON FUNCTION batch.csv_columns IS 'the column names that a CSV file''s first row gives';
@@ -35,6 +52,11 @@ COMMENT ON FUNCTION batch.start IS 'queue an execution when the caller commits';
 CREATE PROCEDURE batch.run(job text, parameters jsonb DEFAULT NULL, if_complete text DEFAULT NULL)
 LANGUAGE c AS 'MODULE_PATHNAME', 'batch_run';
 COMMENT ON PROCEDURE batch.run IS 'start a job, commit, and wait for it to complete';
+
+CREATE FUNCTION batch.test_run(
+    job text, parameters jsonb DEFAULT NULL, step text DEFAULT NULL, chunk_size integer DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_test_run';
+COMMENT ON FUNCTION batch.test_run IS 'run a job in the caller''s transaction, for a test';
 
 CREATE FUNCTION batch.last_execution(job text DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_last_execution';
@@ -58,9 +80,16 @@ BEGIN
             COMMENT ON FUNCTION batch.stop(%1$s, boolean) IS
                 'stop an execution after its current chunk, or at once';
 
-            CREATE FUNCTION batch.restart(execution %1$s)
+            CREATE FUNCTION batch.restart(execution %1$s, from_step text DEFAULT NULL)
             RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_restart';
-            COMMENT ON FUNCTION batch.restart(%1$s) IS 'queue a failed or stopped instance';
+            COMMENT ON FUNCTION batch.restart(%1$s, text) IS 'queue a failed or stopped instance';
+
+            CREATE FUNCTION batch.tune(
+                execution %1$s, chunk_size integer DEFAULT NULL, workers integer DEFAULT NULL,
+                max_rows_per_second numeric DEFAULT NULL)
+            RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_tune';
+            COMMENT ON FUNCTION batch.tune(%1$s, integer, integer, numeric) IS
+                'change the options of a running execution''s steps';
 
             CREATE FUNCTION batch.abandon(execution %1$s)
             RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_abandon';
@@ -80,6 +109,18 @@ CREATE FUNCTION batch.reject(reason text, value anyelement)
 RETURNS anyelement LANGUAGE c PARALLEL SAFE AS 'MODULE_PATHNAME', 'batch_reject';
 COMMENT ON FUNCTION batch.reject(text, anyelement) IS
     'raise an error that skips the current item, as an expression of the value''s type';
+
+CREATE FUNCTION batch.set_context(key text, value anycompatible, scope text DEFAULT 'step')
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_set_context';
+COMMENT ON FUNCTION batch.set_context IS 'store a value, which commits with the current chunk';
+
+CREATE FUNCTION batch.context(key text)
+RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'batch_context';
+COMMENT ON FUNCTION batch.context IS 'a value that the running step, or else its job, has stored';
+
+CREATE FUNCTION batch.set_exit_code(code text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_set_exit_code';
+COMMENT ON FUNCTION batch.set_exit_code IS 'choose the exit code of the running step, if it completes';
 
 CREATE FUNCTION batch.parameters()
 RETURNS jsonb LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'batch_parameters';

@@ -8,7 +8,9 @@ DECLARE
     of_every_step CONSTANT text :=
         'retry_on text[], max_attempts integer, backoff interval, settings text[], '
         'max_rows_per_second numeric, max_replication_lag interval, run_between text, '
-        'pause_when text';
+        'pause_when text, workers integer, partitioner text, grid_size integer';
+    of_flow CONSTANT text :=
+        ', branch text, start_limit integer, allow_start_if_complete boolean, replace boolean';
     of_chunks CONSTANT text :=
         'chunk_size integer, skip_limit bigint, skip_percent numeric, skip_on text[], '
         || of_every_step;
@@ -25,13 +27,17 @@ BEGIN
     FOR routine IN
         SELECT *, format('batch.%I(%s, %s)', name, required, options) AS signature
         FROM (VALUES
-            ('FUNCTION', 'add_step', 'job text, step text, reader jsonb, writer jsonb', of_items,
+            ('FUNCTION', 'add_step', 'job text, step text, reader jsonb, writer jsonb',
+             of_items || of_flow,
              'add a step that reads, processes and writes in chunks'),
-            ('FUNCTION', 'add_dml_step', 'job text, step text, command text', of_commands,
+            ('FUNCTION', 'add_dml_step', 'job text, step text, command text',
+             of_commands || of_flow,
              'add a step that runs one UPDATE or DELETE in chunks'),
             ('FUNCTION', 'add_tasklet', 'job text, step text, command text',
-             'repeat boolean, transaction boolean, ' || of_every_step,
+             'repeat boolean, transaction boolean, ' || of_every_step || of_flow,
              'add a step that runs SQL statements'),
+            ('FUNCTION', 'add_job_step', 'job text, step text, child text',
+             'parameters text, settings text[]' || of_flow, 'add a step that runs another job'),
             ('PROCEDURE', 'load', 'target text, source text', of_load,
              'load files into a table, as a job that the same call resumes'),
             ('PROCEDURE', 'load', 'target text, source jsonb', of_load,

@@ -27,9 +27,11 @@ LATERAL (SELECT coalesce(sum(read_count), 0)::bigint AS read_count,
                 coalesce(sum(filter_count), 0)::bigint AS filter_count,
                 coalesce(sum(read_skip_count + process_skip_count + write_skip_count), 0)::bigint
                     AS skip_count,
-                min(step_name) FILTER (WHERE status = 'FAILED') AS failed_step
+                (array_agg(step_name ORDER BY error IS NOT DISTINCT FROM e.error DESC,
+                                              parent_id IS NULL, id DESC)
+                     FILTER (WHERE status = 'FAILED' AND e.status <> 'COMPLETED'))[1] AS failed_step
          FROM batch_catalog.step_execution
-         WHERE execution_id = e.id AND parent_id IS NULL) totals;
+         WHERE execution_id = e.id) totals;
 
 -- Spring Batch's six tables: its columns first, then ours.
 
@@ -53,7 +55,7 @@ SELECT id AS job_execution_id,
        last_updated,
        job_name, run_id, parameters, context,
        error ->> 'sqlstate' AS sqlstate,
-       resumed_by
+          resumed_by, parent_id
 FROM batch_catalog.visible_execution;
 COMMENT ON VIEW batch.job_execution IS 'one attempt to run a job instance';
 
@@ -76,24 +78,36 @@ FROM batch_catalog.visible_execution;
 COMMENT ON VIEW batch.job_execution_context IS 'the values that each execution has stored';
 
 CREATE VIEW batch.step_execution WITH (security_barrier) AS
-SELECT id AS step_execution_id,
-       commit_count AS version,
-       step_name,
-       execution_id AS job_execution_id,
-       start_time AS create_time,
-       start_time, end_time, status,
-       commit_count, read_count, filter_count, write_count,
-       read_skip_count, write_skip_count, process_skip_count, rollback_count,
-       exit_code,
-       coalesce(error ->> 'message', '') AS exit_message,
-       last_updated,
-       job_name, parent_id, retry_count,
-       read_usecs * interval '1 microsecond' AS read_time,
-       process_usecs * interval '1 microsecond' AS process_time,
-       write_usecs * interval '1 microsecond' AS write_time,
-       error ->> 'sqlstate' AS sqlstate,
-       context
-FROM batch_catalog.visible_step_execution;
+SELECT s.id AS step_execution_id,
+       t.commit_count AS version,
+       s.step_name,
+       s.execution_id AS job_execution_id,
+       s.start_time AS create_time,
+       s.start_time, s.end_time, s.status,
+       t.commit_count, t.read_count, t.filter_count, t.write_count,
+       t.read_skip_count, t.write_skip_count, t.process_skip_count, t.rollback_count,
+       s.exit_code,
+       coalesce(s.error ->> 'message', '') AS exit_message,
+       s.last_updated,
+       s.job_name, s.parent_id, t.retry_count, t.read_time, t.process_time, t.write_time,
+       s.error ->> 'sqlstate' AS sqlstate,
+       s.context
+FROM batch_catalog.visible_step_execution s,
+LATERAL (SELECT sum(commit_count)::bigint AS commit_count,
+                sum(read_count)::bigint AS read_count,
+                sum(filter_count)::bigint AS filter_count,
+                sum(write_count)::bigint AS write_count,
+                sum(read_skip_count)::bigint AS read_skip_count,
+                sum(write_skip_count)::bigint AS write_skip_count,
+                sum(process_skip_count)::bigint AS process_skip_count,
+                sum(rollback_count)::bigint AS rollback_count,
+                sum(retry_count)::bigint AS retry_count,
+                sum(read_usecs) * interval '1 microsecond' AS read_time,
+                sum(process_usecs) * interval '1 microsecond' AS process_time,
+                sum(write_usecs) * interval '1 microsecond' AS write_time
+         FROM (SELECT * FROM batch_catalog.step_execution WHERE id = s.id
+               UNION ALL
+               SELECT * FROM batch_catalog.step_execution WHERE parent_id = s.id) parts) t;
 COMMENT ON VIEW batch.step_execution IS 'one attempt to run a step, with its committed counts';
 
 CREATE VIEW batch.step_execution_context WITH (security_barrier) AS

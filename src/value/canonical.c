@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "value/canonical.h"
+#include "value/json.h"
 
 int
 canonical_begin(void)
@@ -54,4 +55,24 @@ canonical_value(char *text, Oid type, int32 typmod)
 
 	getTypeInputInfo(getBaseTypeAndTypmod(type, &typmod), &input, &parameter);
 	return OidInputFunctionCall(input, text, parameter, typmod);
+}
+
+/* Returns an object of its columns.  Needs no canonical_begin(). */
+Jsonb *
+canonical_row(TupleTableSlot *row)
+{
+	JsonbParseState *object = json_begin();
+	int level;
+
+	slot_getallattrs(row);
+	level = canonical_begin();
+	for (int i = 0; i < row->tts_nvalid; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
+
+		json_add_datum(object, NameStr(column->attname), row->tts_values[i], row->tts_isnull[i],
+					   column->atttypid);
+	}
+	canonical_end(level);
+	return json_end(object);
 }

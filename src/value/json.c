@@ -84,8 +84,8 @@ json_get_number(Jsonb *object, const char *key, double fallback, double min, dou
 	if (number < min || number > max)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				number < min && max >= PG_INT32_MAX ? errmsg("%s must be at least %.0f", key, min) :
-				errmsg("%s must be between %.0f and %.0f", key, min, max));
+				number < min && max >= PG_INT32_MAX ? errmsg("%s must be at least %.16g", key, min) :
+				errmsg("%s must be between %.16g and %.16g", key, min, max));
 	return number;
 }
 
@@ -394,4 +394,58 @@ json_get_usecs(Jsonb *object, const char *key, int64 fallback, const char *min, 
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be between %s and %s", key, min, max));
 	return (int64) interval_usecs(text);
+}
+
+Jsonb *
+json_get_object(Jsonb *object, const char *key)
+{
+	return json_get(object, key) != NULL ? json_require_object(object, key) : NULL;
+}
+
+/* For an array that we have written ourselves */
+List *
+json_get_objects(Jsonb *object, const char *key)
+{
+	JsonbValue *array = json_get(object, key);
+	List *objects = NIL;
+
+	for (uint32 i = 0; array != NULL && i < JsonContainerSize(array->val.binary.data); i++)
+		objects = lappend(objects, JsonbValueToJsonb(
+									   getIthJsonbValueFromContainer(array->val.binary.data, i)));
+	return objects;
+}
+
+/* Absent is 0. */
+int64
+json_get_int64(Jsonb *object, const char *key)
+{
+	JsonbValue *value = json_get(object, key);
+
+	if (value == NULL)
+		return 0;
+	require_type(value->type == jbvNumeric, key, "a number");
+	return DatumGetInt64(DirectFunctionCall1(numeric_int8, NumericGetDatum(value->val.numeric)));
+}
+
+void
+json_add_int64(JsonbParseState *object, const char *key, int64 value)
+{
+	json_add(object, key,
+			 &(JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(value)});
+}
+
+Jsonb *
+json_merge(Jsonb *object, Jsonb *overrides)
+{
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(object), JsonbPGetDatum(overrides)));
+}
+
+/* The object may be NULL. */
+Jsonb *
+json_copy(MemoryContext context, const Jsonb *object)
+{
+	return object == NULL ?
+			   NULL :
+			   memcpy(MemoryContextAlloc(context, VARSIZE(object)), object, VARSIZE(object));
 }

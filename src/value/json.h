@@ -23,6 +23,9 @@ extern int64 json_get_usecs(Jsonb *object, const char *key, int64 fallback, cons
 extern int json_get_choice(Jsonb *object, const char *key, const char *const *choices,
 						   int fallback);
 extern List *json_get_texts(Jsonb *object, const char *key);
+extern List *json_get_objects(Jsonb *object, const char *key);
+extern Jsonb *json_get_object(Jsonb *object, const char *key);
+extern int64 json_get_int64(Jsonb *object, const char *key);
 extern Jsonb *json_require_object(Jsonb *object, const char *key);
 extern List *json_keys(Jsonb *object);
 extern void json_check_keys(Jsonb *object, const char *kind, const char *const *keys,
@@ -36,8 +39,12 @@ extern void json_add_texts(JsonbParseState *object, const char *key, List *texts
 extern void json_add_jsonb(JsonbParseState *object, const char *key, Jsonb *value);
 extern void json_add_datum(JsonbParseState *object, const char *key, Datum value, bool isnull,
 						   Oid type);
+extern void json_add_int64(JsonbParseState *object, const char *key, int64 value);
 extern void json_add_all(JsonbParseState *object, Jsonb *other);
 extern Jsonb *json_end(JsonbParseState *object);
+
+extern Jsonb *json_merge(Jsonb *object, Jsonb *overrides);
+extern Jsonb *json_copy(MemoryContext context, const Jsonb *object);
 
 extern Jsonb *json_from_error(const ErrorData *error);
 extern ErrorData *json_to_error(Jsonb *object);

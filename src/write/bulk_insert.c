@@ -6,7 +6,8 @@
  * allows it never reaches that node: it is checked, buffered, and stored with
  * table_multi_insert().  Any other row is passed on, once the buffer has been
  * flushed, for core to insert as usual.  Core also still fires the statement's
- * triggers.  Index entries and AFTER triggers follow the order of the rows.
+ * triggers.  AFTER triggers follow the order of the rows; for most index
+ * entries, see index_batch.c.
  *
  * A table does not allow it if something could notice that earlier rows are
  * still in the buffer: a BEFORE row trigger, or a volatile function in a
@@ -38,12 +39,19 @@
 #include "exec/table_ref.h"
 #include "value/tuple.h"
 #include "write/bulk_insert.h"
+#include "write/index_batch.h"
 #include "write/insert_row.h"
 #include "write/key_probe.h"
 
 /* Small enough to stay in the processor's cache until it is flushed */
 #define BUFFER_ROWS 2000
 #define BUFFER_BYTES ((Size) 256 * 1024)
+
+/* Fewer gain nothing from an IndexBatch. */
+#define BATCH_ITEMS 256
+
+/* An item may yield any number of rows, and memory must not follow that. */
+#define BATCH_ROWS 400000
 
 /* A table that this statement has sent rows to */
 typedef struct Leaf
@@ -52,6 +60,7 @@ typedef struct Leaf
 	bool allows_bulk;
 	TupleLayout *layout;
 	TupleTableSlot *slot; /* for index entries and triggers, if it has any */
+	List *batches;		  /* of IndexBatch */
 	int first_row;		  /* its rows in the buffer, as a linked list */
 	int last_row;
 
@@ -86,10 +95,12 @@ struct BulkInsert
 	OnConflictAction on_conflict;
 	KeySet *keys;
 	List *probes;
+	List *batches; /* of all the leaves */
 	Leaf only_leaf;
 	HTAB *partitions;
 	Leaf *last_leaf;
 	int count;
+	int unindexed; /* rows whose entries are in the batches */
 };
 
 /* An executor node's function takes no argument of ours. */
@@ -146,9 +157,19 @@ init_leaf(BulkInsert *bulk, Leaf *leaf, ResultRelInfo *target)
 {
 	EState *estate = bulk->insert->ps.state;
 
-	*leaf = (Leaf){target, bulk->allows_bulk && leaf_allows_bulk(target),
-				   tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)), NULL, -1};
-	if (leaf->allows_bulk && (target->ri_NumIndices > 0 || target->ri_TrigDesc != NULL))
+	*leaf = (Leaf){target,
+				   bulk->allows_bulk && leaf_allows_bulk(target),
+				   tuple_layout_create(RelationGetDescr(target->ri_RelationDesc)),
+				   NULL,
+				   NIL,
+				   -1};
+	if (leaf->allows_bulk && bulk->on_conflict == ONCONFLICT_NONE &&
+		bulk->range->end - bulk->range->first >= BATCH_ITEMS)
+		leaf->batches = index_batch_begin(target);
+	index_batch_hide(leaf->batches, true);
+	bulk->batches = list_concat(bulk->batches, leaf->batches);
+	if (leaf->allows_bulk &&
+		(target->ri_NumIndices > list_length(leaf->batches) || target->ri_TrigDesc != NULL))
 		leaf->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(target->ri_RelationDesc),
 											&TTSOpsHeapTuple);
 	if (bulk->on_conflict != ONCONFLICT_NONE)
@@ -233,6 +254,10 @@ flush(BulkInsert *bulk)
 
 	for (int i = 0; i < bulk->count; i++)
 	{
+		const List *batches = bulk->rows[i].leaf->batches;
+
+		for (int n = 0; n < list_length(batches); n++)
+			index_batch_set_address(list_nth(batches, n), &bulk->rows[i].slot.base.tts_tid);
 		if (bulk->rows[i].leaf->slot == NULL)
 			continue;
 		CHECK_FOR_INTERRUPTS();
@@ -271,6 +296,10 @@ buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
 		bulk->slots_made++;
 	}
 
+	for (int n = 0; n < list_length(leaf->batches); n++)
+		index_batch_add(list_nth(leaf->batches, n), input->tts_values, input->tts_isnull,
+						bulk->range->current);
+	bulk->unindexed += leaf->batches != NIL;
 	row->leaf = leaf;
 	row->item = bulk->range->current;
 	row->next_row = -1;
@@ -294,6 +323,19 @@ forecast(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *row)
 		worst = Max(worst, one);
 	}
 	return worst;
+}
+
+static void
+flush_batches(BulkInsert *bulk)
+{
+	int current = bulk->range->current;
+
+	if (bulk->unindexed == 0)
+		return;
+	bulk->unindexed = 0;
+	index_batch_insert(bulk->batches, bulk->range,
+					   GetPerTupleMemoryContext(bulk->insert->ps.state));
+	bulk->range->current = current;
 }
 
 static TupleTableSlot *
@@ -338,6 +380,8 @@ intercept_rows(PlanState *input)
 		if (bulk->count == BUFFER_ROWS || bulk->arena.size >= BUFFER_BYTES)
 		{
 			flush(bulk);
+			if (bulk->unindexed >= BATCH_ROWS)
+				flush_batches(bulk);
 
 			/* Has the WAL writer start on this WAL, so that our commit finds it flushed. */
 			XLogSetAsyncXactLSN(XactLastRecEnd);
@@ -346,6 +390,7 @@ intercept_rows(PlanState *input)
 	}
 	if (bulk->count > 0)
 		flush(bulk);
+	flush_batches(bulk);
 	return TupIsNull(slot) ? end_input(bulk) : slot;
 }
 
@@ -423,7 +468,8 @@ bulk_insert_attach(BulkInsert *bulk, QueryDesc *query, ItemRange *range, BulkInp
 	bulk->insert = insert;
 	bulk->range = range;
 	bulk->keys = bulk->on_conflict != ONCONFLICT_NONE ? key_set_create(64) : NULL;
-	bulk->probes = NIL;
+	bulk->probes = bulk->batches = NIL;
+	bulk->unindexed = 0;
 	bulk->last_leaf = NULL;
 	bulk->count = 0;
 	arena_reset(&bulk->arena);

@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "exec/key_range.h"
 #include "exec/table_use.h"
@@ -102,11 +103,15 @@ write_range(Writer *base, ItemRange *range)
 					 key_of_item(range->items, range->end - 1), true};
 	int64 count;
 
+	/* One for all the boxes, or a row that a trigger has moved to the next would be changed twice. */
+	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+
 	writer->range = range;
 	writer->rows = 0;
 	count = key_range_run(writer->statement, keys, ALL_ROWS,
-						  &(StatementCall){NULL, watch_plan, NULL, writer,
+						  &(StatementCall){NULL, watch_plan, NULL, writer, .snapshot = snapshot,
 										   .visits_pages = writer->reads_no_table});
+	UnregisterSnapshot(snapshot);
 	return writer->changes_in_with ? writer->rows : count;
 }
 

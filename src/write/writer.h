@@ -87,6 +87,8 @@ struct Writer
 	/* Set by set_shape(): the names of its targets' foreign keys to themselves */
 	List *self_references;
 
+	bool only_adds; /* rows, and to one table */
+
 	/*
 	 * For a writer whose items are keys, of which it changes only some; the others
 	 * count as neither read nor filtered.  If the

@@ -165,10 +165,12 @@ RETURN format($$CALL define_command('dml_step', 'refused', %L, %L)$$, command, o
 
 CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE, n int);
 CREATE VIEW flat_view AS TABLE flat;
+CREATE TABLE derived (n int, id int GENERATED ALWAYS AS (n * 2) STORED PRIMARY KEY);
 
 SELECT throws_ok(defining(command), '0A000', NULL, 'refused: ' || command) FROM unnest(ARRAY[
 	'UPDATE flat SET id = id + 100',
 	'UPDATE flat SET (n, id) = (1, 2)',
+	'UPDATE derived SET n = n + 1',
 	'UPDATE flat SET n = (SELECT max(n) FROM flat)',
 	'UPDATE flat SET n = (SELECT max(n) FROM flat_view)',
 	'UPDATE flat SET n = other.n FROM flat other WHERE other.id = flat.id - 1',

@@ -133,6 +133,31 @@ SELECT lives_ok($t$SELECT define('with', 'step', $$batch.query_reader(
 	key => '{id}'), batch.table_writer('account', on_conflict => 'update')$$)$t$,
 	'a WITH query may serve beside the table itself');
 
+CREATE FUNCTION credit(account int) RETURNS void
+BEGIN ATOMIC
+	UPDATE account SET balance = balance + 1 WHERE id = credit.account;
+END;
+CALL run('unseen', 'step', $$batch.table_reader('account', filter => 'balance < abs(-1)'),
+	batch.sql_writer('SELECT credit(id) FROM items')$$);
+SELECT is(ending('unseen') || rows_of('account'), 'COMPLETED(1,1) (2,1) (3,1)',
+	'locking starts once a function is found to write to the source');
+
+/*
+ * Queues, whose rows are deleted before they are processed
+ */
+
+CREATE TABLE parcel (id int PRIMARY KEY);
+CREATE TABLE content (parcel int REFERENCES parcel ON DELETE CASCADE, name text);
+CREATE TABLE shipped (id int, name text);
+SELECT throws_ok($t$SELECT define('parcel', 'step', $$batch.queue_reader('parcel'), batch.table_writer('shipped'),
+	processor => 'SELECT id, name FROM items JOIN content ON parcel = id'$$)$t$,
+	'0A000', NULL, 'a step may not read what taking from its queue cascades to');
+SELECT lives_ok($t$SELECT define('parcel', 'step', $$batch.queue_reader('parcel'), batch.table_writer('shipped')$$)$t$,
+	'other cascades are allowed');
+ALTER TABLE parcel ADD within int REFERENCES parcel ON DELETE CASCADE;
+SELECT throws_ok($t$SELECT define('parcel', 'step', $$batch.queue_reader('parcel'), batch.sql_writer('TABLE items')$$)$t$,
+	'0A000', NULL, 'nor may that delete other rows of the queue');
+
 /*
  * Stored results
  */
@@ -163,7 +188,8 @@ SELECT is(outcome('unbound') || ' ' || rows_of('once'), 'FAILED 55P03 (1)',
  */
 
 CREATE SCHEMA private;
-CREATE TABLE private.person (id int PRIMARY KEY, size size);
+CREATE TYPE private.size AS ENUM ('s', 'm');
+CREATE TABLE private.person (id int PRIMARY KEY, size private.size);
 CREATE TABLE private.member (LIKE private.person);
 INSERT INTO private.person VALUES (1, 's'), (2, 'm');
 CREATE VIEW person AS TABLE private.person;
@@ -191,6 +217,9 @@ CALL run('views', 'step', $$batch.table_reader('person', key => '{id}'),
 	batch.sql_writer('INSERT INTO member TABLE items')$$);
 SELECT is(ending('views') || rows_of('member'), 'COMPLETED(1,s) (2,m)',
 	'views serve without any right to the schema of their tables');
+CALL run('types', 'step', $$batch.query_reader('SELECT id + 2 AS id, size, ARRAY[size] AS sizes FROM person'),
+	batch.sql_writer('INSERT INTO member SELECT id, sizes[1] FROM items')$$);
+SELECT is(ending('types') || rows_of('member'), 'COMPLETED(1,s) (2,m) (3,s) (4,m)', 'or of their types');
 
 CALL run('absorbed', 'step', $$batch.table_reader('note'), batch.table_writer('note_copy'),
 	processor => 'SELECT id + 1 AS id, author FROM items'$$);

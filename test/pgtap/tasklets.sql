@@ -27,7 +27,7 @@ DECLARE
 BEGIN
 	FOREACH command IN ARRAY ARRAY[
 		$c$SELECT nextval('turn') < 3$c$, $c$SELECT 3 - nextval('turn')$c$, $c$SELECT (3 - nextval('turn'))::int$c$,
-		$c$SELECT nullif(nextval('turn'), 3)$c$,
+		$c$SELECT (3 - nextval('turn'))::smallint$c$, $c$SELECT nullif(nextval('turn'), 3)$c$,
 		$c$SELECT false, 0 WHERE nextval('turn') < 3$c$, 'CALL take_turn(NULL)']
 	LOOP
 		ALTER SEQUENCE turn RESTART MAXVALUE 5;

@@ -1,0 +1,56 @@
+/*
+ * keyset_state.h
+ *	  The state of a keyset reader, for keyset.c and keyset_share.c.
+ */
+#ifndef BATCH_KEYSET_STATE_H
+#define BATCH_KEYSET_STATE_H
+
+#include "read/dense_keys.h"
+#include "read/key_guard.h"
+
+typedef struct Position
+{
+	KeyValue after; /* none at the start */
+	KeyValue highest;
+	KeyValue horizon;
+} Position;
+
+typedef struct Keyset
+{
+	Reader base;
+	RowSource *source;
+	Key *key;
+	char *key_description;
+	RowCollector *collector;
+	KeyGuard *guard;
+	MemoryContext context;
+
+	RangeStatement *highest_key;
+	RangeStatement *all_keys;
+	RangeStatement *matching_keys;
+	RangeStatement *rows;
+
+	DenseKeys dense;
+	DenseKeys dense_cuts;
+	int64 horizon_keys;
+	int64 horizon_usecs; /* spent on reading since it was set */
+
+	/* Of the current chunk, in its memory until it commits */
+	Position position;
+	KeyValue end;
+
+	Position committed;
+	KeyValue bound; /* where a worker's cut ends; or none */
+	MemoryContext committed_context;
+} Keyset;
+
+/* keyset.c */
+extern KeyValue keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count);
+extern KeyValue keyset_narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count);
+extern void keyset_move(Keyset *keyset, Position position, KeyValue bound);
+extern Jsonb *keyset_describe(const Keyset *keyset, Position position);
+
+/* keyset_share.c */
+extern void keyset_make_shareable(Reader *reader);
+
+#endif
