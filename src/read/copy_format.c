@@ -414,6 +414,7 @@ begin_copy(Format *format, Input *input, const WantedColumns *wanted)
 		return NULL;
 	copy->line_end = copy->last_line_end;
 	layout = copy_layout(wanted, wanted->columns == NIL ? count_fields(copy, input, &first) : 0);
+	layout->is_by_lines = !copy->is_csv;
 	if (!copy->has_header)
 		input_seek(input, start);
 

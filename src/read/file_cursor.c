@@ -94,7 +94,10 @@ frame_next(Filler *filler, Format *format, Input *input)
 
 		if (unlikely(result == FRAME_END))
 		{
-			filler->chunk->ends_source = true;
+			/* A long end has a chunk to itself, as it displaces the records in the buffer. */
+			filler->chunk->ends_source = !format->has_long_end || filler->chunk->items.count == 0;
+			if (format->has_long_end && filler->chunk->ends_source)
+				format->pass_end(format, input);
 			break;
 		}
 		if (likely(result == FRAME_RECORD) && filler->number++ == filler->wanted)
@@ -214,8 +217,10 @@ file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count)
 	Input *input = cursor->setup->input;
 	FilePlace *saved = &cursor->saved;
 	bool last_is_open = count > 0 && input->at_end &&
-						chunk->origins[count - 1].offset + chunk->origins[count - 1].length ==
-							input->end;
+						(chunk->origins[count - 1].offset + chunk->origins[count - 1].length ==
+							 input->end ||
+						 (cursor->setup->format->last_may_grow && count == chunk->items.count &&
+						  input->position == input->end));
 
 	if (count < chunk->items.count)
 	{

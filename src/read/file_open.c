@@ -76,6 +76,8 @@ refuse_changed(const FileSetup *setup, AlignResult result, bool header_changed)
 
 	if (header_changed)
 		detail = "Its header has changed since records were written from it.";
+	else if (result == ALIGN_END_CHANGED && setup->format->last_may_grow)
+		detail = "Its last record has changed, or got more lines, since it was written.";
 	else if (result == ALIGN_END_CHANGED)
 		detail = "Its last record had no line end when it was written, and has changed since.";
 	refuse(

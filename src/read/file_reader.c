@@ -41,8 +41,11 @@ expected_columns(Reader *base, List *target_columns)
 {
 	FileReader *reader = (FileReader *) base;
 	List *columns = NIL;
+	Format *format = reader->setup.format;
 	ListCell *cell;
 
+	if (reader->columns == NULL && format->columns != NULL)
+		target_columns = format->columns(format, target_columns);
 	foreach(cell, reader->columns != NULL ? columns_parse_items(reader->columns) : target_columns)
 	{
 		if (reader->columns != NULL || !((Column *) lfirst(cell))->is_generated)

@@ -36,7 +36,10 @@ begin_fixed(Format *format, Input *input, const WantedColumns *wanted)
 				errmsg("number of positions (%d) does not match number of columns (%d)",
 					   fixed->span_count, layout->field_count),
 				errhint("List a column for each position in the reader's option \"columns\"."));
-	return fixed_length_begin(&fixed->records, input) ? layout : NULL;
+	if (!fixed_length_begin(&fixed->records, input))
+		return NULL;
+	layout->is_by_lines = fixed->records.has_lines;
+	return layout;
 }
 
 static FrameResult

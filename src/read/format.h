@@ -81,6 +81,18 @@ struct Format
 
 	/* Gives the fields of the record just framed, or says why it is malformed. */
 	ErrorData *(*split)(Format *format, const Input *input, const Record *record, Field *fields);
+
+	/* May be NULL.  The columns that it gives for a target's, if none are listed. */
+	List *(*columns)(Format *format, List *target_columns);
+
+	/*
+	 * With FRAME_END, frame() may leave a long rest of the file unchecked.  pass_end()
+	 * checks it, and releases the buffer as it goes.
+	 */
+	bool has_long_end;
+	void (*pass_end)(Format *format, Input *input);
+
+	bool last_may_grow; /* only the next record shows that one is complete */
 };
 
 #endif

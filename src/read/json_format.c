@@ -17,8 +17,7 @@
 #include "read/json_item.h"
 #include "value/json.h"
 
-/* A longer first line that starts with a bracket is taken to be the start of one array. */
-#define MAX_ARRAY_LINE (1024 * 1024)
+#define MAX_LOOK_AHEAD (1024 * 1024)
 
 #define INCOMPLETE PG_UINT32_MAX
 #define INCOMPLETE_HINT "Run the job again when the file is complete."
@@ -145,16 +144,20 @@ change_of_depth(Field token)
 	return (c == '{' || c == '[') - (c == '}' || c == ']');
 }
 
-/* The array's closing bracket must be followed by the ends of the objects around it, only. */
-static void
-check_end_of_array(const JsonFormat *json, Input *input)
+/*
+ * The array's closing bracket must be followed by the ends of the objects around it, only.
+ * Returns false if that is too far to see without releasing the buffer.
+ */
+static bool
+check_end_of_array(const JsonFormat *json, Input *input, bool may_release)
 {
 	InputMark bracket = input_mark(input, input->position, input->line);
 	uint32 start = input->position++;
-	int depth = 0;
+	int objects = list_length(json->root);
+	int64 depth = 0;
 	char last = ']';
 
-	for (int objects = list_length(json->root); objects > 0;)
+	while (objects > 0 && (may_release || input->position - start < MAX_LOOK_AHEAD))
 	{
 		Field token = take_token(input);
 
@@ -162,14 +165,14 @@ check_end_of_array(const JsonFormat *json, Input *input)
 			framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT,
 						   "JSON array is closed before its last element", NULL);
 		last = token.text[0];
-		if (depth == 0 && token.text[0] == '}')
+		if (depth == 0 && last == '}')
 			objects--;
 		else
 			depth += change_of_depth(token);
-		input_check_record_size(input, input->position - start,
-								"What follows the array of items counts as a record.");
+		if (may_release)
+			input_release(input);
 	}
-	if (peek(input) != EOF &&
+	if (objects == 0 && peek(input) != EOF &&
 		!(input->at_end && framing_is_blank(framing_text(input), framing_size(input))))
 		framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT,
 					   "unexpected text after the end of the JSON document",
@@ -177,6 +180,13 @@ check_end_of_array(const JsonFormat *json, Input *input)
 						   "If each line is an item, set the reader's option \"lines\"." :
 						   NULL);
 	input_seek(input, bracket);
+	return objects == 0;
+}
+
+static void
+pass_end_of_json(Format *format, Input *input)
+{
+	(void) check_end_of_array((JsonFormat *) format, input, true);
 }
 
 /* The end is found again by each call, as it is never consumed. */
@@ -191,7 +201,7 @@ frame_value(JsonFormat *json, Input *input, Record *record)
 		return FRAME_END;
 	if (first == ']' && in_array)
 	{
-		check_end_of_array(json, input);
+		json->base.has_long_end = !check_end_of_array(json, input, false);
 		return FRAME_END;
 	}
 
@@ -254,7 +264,7 @@ is_key(JsonFormat *json, const Input *input, Field token, const char *key)
 static void
 find_key(JsonFormat *json, Input *input, const char *key)
 {
-	int depth = take_token(input).text[0] == '{' ? 0 : -1;
+	int64 depth = take_token(input).text[0] == '{' ? 0 : -1;
 
 	while (depth >= 0)
 	{
@@ -277,7 +287,7 @@ find_key(JsonFormat *json, Input *input, const char *key)
 
 /*
  * A first line that is a whole value is one of JSON Lines, unless it is an array and all
- * there is.  One that is not whole is a malformed line if the next starts an object too.
+ * that is in sight.  One that is not whole is a malformed line if the next starts an object too.
  */
 static JsonShape
 find_shape(Input *input)
@@ -288,9 +298,9 @@ find_shape(Input *input)
 	uint32 line_end;
 	uint32 next;
 
-	(void) framing_has(input, MAX_ARRAY_LINE);
+	(void) framing_has(input, MAX_LOOK_AHEAD);
 	text = framing_text(input);
-	size = Min(framing_size(input), MAX_ARRAY_LINE);
+	size = Min(framing_size(input), MAX_LOOK_AHEAD);
 	line_end = scan_for(text, 0, size, '\n', '\r');
 	next = scan_past_spaces(text, line_end, size);
 
@@ -307,6 +317,7 @@ static Layout *
 begin_json(Format *format, Input *input, const WantedColumns *wanted)
 {
 	JsonFormat *json = (JsonFormat *) format;
+	Layout *layout;
 	ListCell *cell;
 
 	if (peek(input) == EOF && json->root == NIL)
@@ -324,7 +335,9 @@ begin_json(Format *format, Input *input, const WantedColumns *wanted)
 
 	json->keys = key_map_create(wanted,
 								(KeyFormat){JSONBOID, GetDatabaseEncoding(), true, ROOT_HINT});
-	return key_map_sample(json->keys, format, input);
+	layout = key_map_sample(json->keys, format, input);
+	layout->is_by_lines = json->shape == SHAPE_LINES;
+	return layout;
 }
 
 Format *
@@ -332,7 +345,7 @@ json_format_create(Jsonb *options)
 {
 	JsonFormat *json = palloc0(sizeof(JsonFormat));
 
-	json->base = (Format){begin_json, frame_json, split_json};
+	json->base = (Format){begin_json, frame_json, split_json, .pass_end = pass_end_of_json};
 	json->root = json_get_texts(options, "root");
 	json->has_lines = json_get_bool(options, "lines", false);
 	if (json->root != NIL && json->has_lines)

@@ -213,37 +213,45 @@ split_line(Format *base, const Input *input, const Record *record, Field *fields
 	return NULL;
 }
 
-/* Of a table with several columns, the one of that name; the others take their defaults. */
-static WantedColumns
-choose_single_column(const LineFormat *format, const WantedColumns *wanted)
+/* A table's only column, or else the one of our own name; the others take their defaults. */
+static List *
+choose_columns(Format *base, List *target_columns)
 {
+	LineFormat *format = (LineFormat *) base;
 	Column *own = columns_make_text(format->record_start != NULL ? "lines" : "line");
-	WantedColumns chosen = *wanted;
 	const char *const names[] = {own->name, "_file", "_line"};
+	List *columns = NIL;
 
-	if (format->record_start != NULL)
-		own->type = TEXTARRAYOID;
-	if (wanted->are_listed ||
-		(columns_find(wanted->columns, own->name) == NULL && wanted->columns != NIL &&
-		 header_layout_by_position(wanted, 1)->field_count == 1))
-		return chosen;
-
-	chosen.columns = columns_find(wanted->columns, own->name) != NULL ? NIL : list_make1(own);
+	if (format->pattern != NULL)
+		return target_columns;
+	if (columns_find(target_columns, own->name) == NULL)
+	{
+		if (target_columns != NIL &&
+			header_layout_by_position(&(WantedColumns){target_columns}, 1)->field_count == 1)
+			return target_columns;
+		if (format->record_start != NULL)
+			own->type = TEXTARRAYOID;
+		columns = list_make1(own);
+	}
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
-		if (columns_find(wanted->columns, names[i]) != NULL)
-			chosen.columns = lappend(chosen.columns, columns_find(wanted->columns, names[i]));
+		if (columns_find(target_columns, names[i]) != NULL)
+			columns = lappend(columns, columns_find(target_columns, names[i]));
 	}
-	return chosen;
+	return columns;
 }
 
 static Layout *
 begin_line(Format *base, Input *input, const WantedColumns *wanted)
 {
 	LineFormat *format = (LineFormat *) base;
-	WantedColumns chosen = format->pattern != NULL ? *wanted : choose_single_column(format, wanted);
-	Layout *layout = header_layout_by_position(&chosen, format->group_count);
+	WantedColumns chosen = *wanted;
+	bool has_records = fixed_length_begin(&format->records, input);
+	Layout *layout;
 
+	if (!wanted->are_listed)
+		chosen.columns = choose_columns(base, wanted->columns);
+	layout = header_layout_by_position(&chosen, format->group_count);
 	if (layout->field_count != Max(format->group_count, 1))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -253,7 +261,8 @@ begin_line(Format *base, Input *input, const WantedColumns *wanted)
 				errmsg("a line reader with no pattern gives one column, not %d", layout->field_count),
 				errhint("List what it gives in the reader's option \"columns\"."));
 	layout->is_recoded = true;
-	return fixed_length_begin(&format->records, input) ? layout : NULL;
+	layout->is_by_lines = format->records.has_lines;
+	return has_records ? layout : NULL;
 }
 
 static text *
@@ -273,9 +282,10 @@ line_format_create(Jsonb *options)
 {
 	LineFormat *format = palloc0(sizeof(LineFormat));
 
-	format->base = (Format){begin_line, frame_line, split_line};
+	format->base = (Format){begin_line, frame_line, split_line, choose_columns};
 	format->records = fixed_length_option(options);
 	format->record_start = get_expression(options, "record_start");
+	format->base.last_may_grow = format->record_start != NULL;
 	format->pattern = get_expression(options, "pattern");
 	if (format->pattern != NULL)
 		format->group_count = (int) compile(format->pattern)->re_nsub;

@@ -100,6 +100,9 @@ CALL reads('nesting at the limit', :'json',
 	utf8('{"id": 1, "name": ' || repeat('[', 255) || repeat(']', 255) || '}'), '(1)', 'id int');
 CALL refuses('nesting past it', :'json', utf8('{"id": 1, "name": ' || repeat('[', 1000000)),
 	'item is nested more than 256');
+SELECT '{"data": {"rows": [{"id": 1}], "more": [' || repeat('{"a": "]"},', 200000) AS long \gset
+CALL reads('what follows the array may be of any length', :'rooted', utf8(:'long' || '0]}}'), '(1,)');
+CALL refuses('but must be complete', :'rooted', utf8(:'long'), 'file ends before');
 CALL refuses('a long element', :'json', utf8('[{"name": "' || repeat('x', 2000) || '"}]'),
 	'record is larger than', step => $$settings => '{batch.max_record_size=1kB}'$$);
 
