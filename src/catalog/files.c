@@ -234,3 +234,22 @@ files_abandoned_outputs(int64 run_id)
 		states = lappend(states, row_jsonb(lfirst(cell), "writer_state"));
 	return states;
 }
+
+/* If the run is a partition, returns the name of another of its step that writes to the path. */
+char *
+files_partition_writing(int64 run_id, const char *path)
+{
+	Row *row = QUERY_ROW(
+		"SELECT other.step_name"
+		"  FROM batch_catalog.step_execution run"
+		"  JOIN batch_catalog.step_execution own ON own.id = run.parent_id"
+		"  JOIN batch_catalog.step_execution parent"
+		"       ON parent.instance_id = own.instance_id AND parent.step_name = own.step_name"
+		"      AND coalesce(parent.first_id, parent.id) = coalesce(own.first_id, own.id)"
+		"  JOIN batch_catalog.step_execution other ON other.parent_id = parent.id"
+		" WHERE run.id = $1 AND other.step_name <> run.step_name"
+		"   AND other.writer_state #>> '{form, path}' = $2 LIMIT 1",
+		arg_int64(run_id), arg_text(path));
+
+	return row != NULL ? row_text(row, "step_name") : NULL;
+}

@@ -56,5 +56,6 @@ extern List *files_read_marks(int64 id);
 extern void files_add_marks(int64 id, int64 *values, int count);
 extern void files_clear_marks(int64 id);
 extern List *files_abandoned_outputs(int64 run_id);
+extern char *files_partition_writing(int64 run_id, const char *path);
 
 #endif

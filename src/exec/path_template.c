@@ -252,3 +252,24 @@ path_template_expand_argument(const char *argument, const Bindings *bindings)
 				errdetail("The program could take it for an option."));
 	return result;
 }
+
+static bool
+is_of_partition(const Bindings *bindings, int index)
+{
+	return index >= 0 && strcmp(list_nth(bindings->scopes, index), BINDINGS_PARTITION) == 0;
+}
+
+/* Is the step partitioned, while the path has none of a partition's values? */
+bool
+path_template_ignores_partition(const char *path, const Bindings *bindings)
+{
+	Placeholder placeholder;
+
+	for (; *path != '\0'; path++)
+	{
+		if (parse_placeholder(path, bindings, &placeholder) &&
+			is_of_partition(bindings, placeholder.index))
+			return false;
+	}
+	return is_of_partition(bindings, list_length(bindings->scopes) - 1);
+}

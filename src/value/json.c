@@ -255,17 +255,26 @@ json_add_jsonb(JsonbParseState *object, const char *key, Jsonb *value)
 	json_add(object, key, &converted);
 }
 
-/* to_jsonb() is polymorphic, so it must be shown a call to take the type from. */
+/* to_json() and to_jsonb() are polymorphic, so they must be shown a call to take the type from. */
+void
+json_prepare_call(FmgrInfo *call, Oid function, Oid type)
+{
+	Param *argument = makeNode(Param);
+
+	argument->paramtype = type;
+	fmgr_info(function, call);
+	fmgr_info_set_expr((Node *) makeFuncExpr(function, function == F_TO_JSON ? JSONOID : JSONBOID,
+											 list_make1(argument), InvalidOid, InvalidOid,
+											 COERCE_EXPLICIT_CALL),
+					   call);
+}
+
 static Jsonb *
 datum_to_json(Datum value, Oid type)
 {
-	Param argument = {.xpr.type = T_Param, .paramtype = type};
 	FmgrInfo function;
 
-	fmgr_info(F_TO_JSONB, &function);
-	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSONB, JSONBOID, list_make1(&argument),
-											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
-					   &function);
+	json_prepare_call(&function, F_TO_JSONB, type);
 	return DatumGetJsonbP(FunctionCall1(&function, value));
 }
 

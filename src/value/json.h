@@ -5,6 +5,7 @@
 #ifndef BATCH_JSON_H
 #define BATCH_JSON_H
 
+#include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
@@ -45,6 +46,8 @@ extern Jsonb *json_end(JsonbParseState *object);
 
 extern Jsonb *json_merge(Jsonb *object, Jsonb *overrides);
 extern Jsonb *json_copy(MemoryContext context, const Jsonb *object);
+
+extern void json_prepare_call(FmgrInfo *call, Oid function, Oid type);
 
 extern Jsonb *json_from_error(const ErrorData *error);
 extern ErrorData *json_to_error(Jsonb *object);

@@ -50,6 +50,7 @@ typedef struct FileWriter
 	char *columns; /* NULL until it has a shape */
 
 	/* Set by open() */
+	int64 run_id;
 	Jsonb *form;
 	Output *output; /* NULL in a test */
 	PendingRows *pending;
@@ -194,6 +195,7 @@ open_files(Writer *base, const WriterStep *step)
 	writer->files.path = path_template_expand(json_require_text(writer->options, "path"),
 											  writer->bindings);
 	set_layout(writer, writer->files.path);
+	writer->run_id = step->run_id;
 	writer->form = describe_form(writer);
 	if (writer->state != NULL)
 		require_same_form(json_require_object(writer->state, "form"), writer->form);
@@ -405,6 +407,21 @@ save_rows(Writer *base)
 	return save_file(writer, STAGE_WRITING);
 }
 
+/* Each has committed its path before it looks, so of two partitions one sees the other. */
+static void
+require_own_path(const FileWriter *writer)
+{
+	char *other = writer->files.replaces ?
+					  files_partition_writing(writer->run_id, writer->files.path) :
+					  NULL;
+
+	if (other != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_FILE),
+				errmsg("partition \"%s\" writes to file \"%s\" too", other, writer->files.path),
+				errhint("Put a value in the path that differs between all partitions."));
+}
+
 static Jsonb *
 finish_files(Writer *base, bool *is_done)
 {
@@ -416,6 +433,7 @@ finish_files(Writer *base, bool *is_done)
 		end_file(writer);
 		return save_file(writer, STAGE_COMPLETE);
 	}
+	require_own_path(writer);
 	if (writer->output != NULL)
 		output_publish(writer->output, output_state(writer));
 	*is_done = true;
@@ -451,6 +469,12 @@ file_writer_create(Jsonb *options, LayoutCreate create_layout, const Bindings *b
 											   ALLOCSET_SMALL_SIZES),
 	};
 	path_template_check(path, bindings);
+	if (path_template_ignores_partition(path, bindings))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("all partitions would write to file \"%s\"", path),
+				errhint("Put one of a partition's values in the path, such as {number} with grid_size.  "
+						"To have several processes write one file, pass only workers."));
 	set_layout(writer, path);
 	return &writer->base;
 }

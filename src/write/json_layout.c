@@ -9,7 +9,6 @@
 #include "catalog/pg_type.h"
 #include "common/string.h"
 #include "mb/pg_wchar.h"
-#include "nodes/makefuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
 
@@ -65,11 +64,7 @@ set_json_field(LayoutField *field, const char *key)
 	if (quote[0] == '\0' && printer->type != JSONBOID)
 	{
 		field->detail = palloc(sizeof(FmgrInfo));
-		fmgr_info(F_TO_JSON, field->detail);
-		((FmgrInfo *) field->detail)->fn_expr =
-			(Node *) makeFuncExpr(F_TO_JSON, JSONOID,
-								  list_make1(makeNullConst(printer->type, -1, InvalidOid)),
-								  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+		json_prepare_call(field->detail, F_TO_JSON, printer->type);
 	}
 }
 

@@ -85,6 +85,11 @@ FROM many WHERE 0 NOT IN (id % 37, id % 41, id % 43, id % 47);
 SELECT is((SELECT min(column_name) FROM batch.skipped_item WHERE job_name = 'skips' AND phase = 'write'),
 	'word', 'and name the column');
 
+CALL attempt_step('shared', batch.table_reader('many'), batch.fixed_writer(scratch_path('shared'), '{1-4,5-6}'),
+	$$skip_limit => -1, checks => '{id % 41 <> 0}', workers => 3, chunk_size => 50,
+		processor => 'SELECT id + 0 / (id % 43) AS id, word FROM items WHERE id % 47 <> 0'$$);
+SELECT is(text_of('shared'), text_of('skips'), 'also with three workers');
+
 CREATE SEQUENCE tries;
 CREATE FUNCTION flaky(id int) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
@@ -99,6 +104,26 @@ CALL attempt_step('retried', ids(),
 SELECT is(concat_ws(', ', words_of('retried_000001'), words_of('retried_000002'), words_of('retried_000003'),
 		(SELECT retry_count > 0 FROM steps('retried'))),
 	'0 id 1 2 3 0, 0 id 4 5 6 0, 0 id 7 8 0, t', 'a chunk that is retried is written once');
+
+-- Partitions
+
+CALL attempt_step('grid', ids(), csv_to('grid{number}'), 'grid_size => 2, workers => 2');
+SELECT results_eq($$SELECT words_of(unnest(string_to_array(files_like('%grid%'), ' ')))$$,
+	ARRAY['id 1 2 3 4', 'id 5 6 7 8'], 'partitions write a file each');
+CALL attempt_step('grid', ids(), csv_to('grid{number}', '{"if_exists": "replace"}'), 'grid_size => 2');
+SELECT is(outcome('grid'), 'COMPLETED', 'and may replace those of an earlier run');
+CALL attempt_step('grid', ids(), csv_to('same{grid_size}', '{"if_exists": "replace"}'), 'grid_size => 2');
+SELECT matches(error_of('grid'), '^58P02 . partition .* writes to file "same2" too', 'but not each other''s');
+SELECT throws_ok($$SELECT batch.add_step('grid', 's', ids(), batch.csv_writer('/a'), grid_size => 2)$$,
+	'22023', 'all partitions would write to file "/a"');
+
+-- test_run
+
+SELECT batch.create_job('trial'), batch.add_step('trial', 'write', ids(),
+	csv_to('trial.gz', '{"rows_per_file": 3, "footer_text": "file.row_count"}'), chunk_size => 2) \gset
+SELECT batch.test_run('trial') \gset
+SELECT is(concat_ws(', ', outcome('trial'), counts('trial'), files_like('%trial%')),
+	'COMPLETED, 8 read, 8 written, 0 filtered, skipped 0+0+0, ', 'a test run writes no file');
 
 -- Restarts that are refused
 
@@ -129,6 +154,16 @@ CALL attempt_step('back', ids(), batch.table_writer('sink'), :fails_at_6);
 CALL attempt_step('back', ids(), csv_to('back.csv'));
 SELECT is(outcome('back'), 'FAILED 55000', 'or a file in the place of a table');
 
+-- With only_new, a file counts as loaded only if its rows were published.
+SELECT put('feed1.csv', E'id\n1\n'), put('feed2.csv', E'id\n6\n') \gset
+CALL attempt_step('feed', batch.csv_reader(scratch_path('feed?.csv'), columns => 'id int', only_new => true),
+	csv_to('merged'), :fails_at_6);
+SELECT batch.abandon('feed') \gset
+CALL attempt_step('feed', batch.csv_reader(scratch_path('feed?.csv'), columns => 'id int', only_new => true),
+	csv_to('merged'));
+SELECT matches(error_of('feed'), 'file "merged", which was not completed',
+	'the rows of an abandoned file are not left out of the next');
+
 SELECT batch.create_job('litter', parameters => 'n int') \gset
 SELECT batch.add_step('litter', 'write', ids(), csv_to('litter{n}.gz', '{"rows_per_file": 3}'),
 	chunk_size => 2, checks => '{id <> params.n}') \gset
@@ -147,6 +182,7 @@ SELECT batch.create_job('refused') \gset
 SELECT throws_ok(format($$SELECT batch.add_step('refused', 's', %L, %L)$$, coalesce(reader, ids()), writer),
 	state, message)
 FROM (VALUES
+	(batch.queue_reader('item'), csv_to('q'), '0A000', 'cannot write the rows of a queue to a file'),
 	(NULL, batch.csv_writer('a.csv'), '42602', 'path "a.csv" is not absolute'),
 	(NULL, batch.csv_writer('/a/'), '42602', 'path "/a/" has no file name'),
 	(NULL, batch.csv_writer('/a.XLSX'), '0A000', 'cannot write a .xlsx file'),
