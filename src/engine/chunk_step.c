@@ -147,6 +147,7 @@ open_reader(ChunkStep *step, const StepRun *run)
 							   .execution_id = job_run->execution->id,
 							   .target_columns = step->target_columns,
 							   .state = step->reader_state,
+							   .is_shared = run->workers > 1,
 							   .slice = run->start->slice,
 							   .rows_lost = rows_lost,
 							   .writer = step->pipeline.writer,

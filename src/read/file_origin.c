@@ -8,10 +8,12 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "exec/path_template.h"
 #include "read/file_origin.h"
+#include "read/hash.h"
 #include "value/json.h"
 
 /* An OID may have been given as a number. */
@@ -140,7 +142,7 @@ file_origin_check(Jsonb *options, const Bindings *bindings)
 	}
 }
 
-/* Different argument vectors get different names. */
+/* Different argument vectors get different names, none longer than a path. */
 static char *
 name_program(List *arguments)
 {
@@ -156,7 +158,10 @@ name_program(List *arguments)
 
 		appendStringInfo(&name, " %s", is_plain ? argument : quote_literal_cstr(argument));
 	}
-	return name.data;
+	if (name.len < MAXPGPATH)
+		return name.data;
+	return psprintf("%.*s... %016llx", pg_mbcliplen(name.data, name.len, MAXPGPATH / 2), name.data,
+					(unsigned long long) hash_more(0, name.data, name.len));
 }
 
 /* Returns one spelling of the origin, with its parameters still in it. */

@@ -138,6 +138,7 @@ open_files(Reader *base, const ReaderStep *step)
 															 step->target_columns;
 	reader->pattern = file_origin_resolve(reader->options, reader->bindings,
 										  &reader->setup.input->origin);
+	reader->setup.input->origin.is_shared = step->is_shared;
 	if (is_absolute_path(reader->pattern))
 		list_files(reader, step->state);
 	else

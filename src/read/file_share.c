@@ -22,7 +22,8 @@
 static uint64
 identity_of(const Input *input)
 {
-	int64 facts[] = {input->status.st_size, input->status.st_mtime, (int64) input->status.st_ino};
+	int64 facts[] = {input->status.st_size, input->status.st_mtime, (int64) input->status.st_ino,
+					 (int64) input->version};
 
 	return hash_more(0, facts, sizeof(facts));
 }
@@ -42,6 +43,8 @@ spot_within(const Input *input, InputMark mark, int64 number)
 	FileSpot spot = {.mark = mark, .number = number, .identity = identity_of(input)};
 
 	strlcpy(spot.path, input->path, sizeof(spot.path));
+	if (input->origin.output != NULL)
+		strlcpy(spot.output, input->origin.output, sizeof(spot.output));
 	return spot;
 }
 
@@ -93,7 +96,7 @@ file_share_note_commit(FileReader *reader)
 		reader->spot = end_of_file(reader->bound->path);
 }
 
-/* A program can be run only once. */
+/* A program can be run only once, so others need its output in a file. */
 static bool
 give_place(Reader *base, StringInfo place)
 {
@@ -101,7 +104,7 @@ give_place(Reader *base, StringInfo place)
 	const FilePlace *committed = &reader->cursor.committed;
 
 	appendBinaryStringInfo(place, (char *) &reader->spot, sizeof(FileSpot));
-	return reader->setup.input->origin.program == NIL &&
+	return (reader->setup.input->origin.program == NIL || reader->spot.output[0] != '\0') &&
 		   (!reader->is_open || committed->number >= committed->progress.record.records);
 }
 
@@ -138,6 +141,8 @@ go_to(FileReader *reader, const FileSpot *spot)
 	if (spot->is_at_end)
 		return;
 
+	if (spot->output[0] != '\0' && input->origin.output == NULL)
+		input->origin.output = MemoryContextStrdup(reader->context, spot->output);
 	if (!reader->is_open)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(reader->file_context);

@@ -11,8 +11,9 @@
 typedef struct FileSpot
 {
 	char path[MAXPGPATH];
-	bool is_at_end; /* of that file, and then nothing else counts */
-	InputMark mark; /* in a cut, its line may be a guess, as may the number */
+	char output[MAXPGPATH]; /* as in InputOrigin, or empty */
+	bool is_at_end;			/* of that file, and then nothing else counts */
+	InputMark mark;			/* in a cut, its line may be a guess, as may the number */
 	int64 number;
 	bool ends_in_gap;
 	uint64 identity; /* of the file, as it was opened */

@@ -55,7 +55,8 @@ input_close(Input *input)
 {
 	MemoryContextReset(input->source_context);
 	input->source = NULL;
-	if (input->program != NULL && (input->program->reads_on || input->has_failed))
+	if (input->program != NULL && input->origin.output == NULL &&
+		(input->program->reads_on || input->has_failed))
 	{
 		MemoryContextReset(input->program_context);
 		input->program = NULL;
@@ -75,17 +76,22 @@ empty_buffer(Input *input, InputMark mark)
 static Source *
 open_origin(Input *input)
 {
-	if (OidIsValid(input->origin.large_object))
-		return source_open_large_object(input->origin.large_object, input->path);
-	if (input->origin.program == NIL)
+	InputOrigin *origin = &input->origin;
+
+	if (OidIsValid(origin->large_object))
+		return source_open_large_object(origin->large_object, input->path);
+	if (origin->program == NIL)
 		return source_open_file(input->path, &input->status);
-	if (input->program == NULL)
+	if (input->program == NULL && origin->output == NULL)
 	{
 		MemoryContextSwitchTo(input->program_context);
-		input->program = source_open_program(input->origin.program, pstrdup(input->path));
+		input->program = source_open_program(origin->program, pstrdup(input->path));
 		MemoryContextSwitchTo(input->source_context);
 	}
-	return input->program;
+	if (origin->is_shared && origin->output == NULL)
+		origin->output = source_spool_output(input->program);
+	return origin->output != NULL ? source_open_output(origin->output, input->path) :
+									input->program;
 }
 
 /* If the input's origin is no file, the path only names it. */
@@ -103,7 +109,8 @@ input_open(Input *input, const char *path)
 	input->has_failed = true;
 	origin = open_origin(input);
 	input->source = source_open_unpacked(origin, input->origin.member);
-	input->seeks_freely = input->source == origin && input->program == NULL;
+	input->seeks_freely = input->source == origin && origin != input->program;
+	input->version = origin->version;
 	input->has_failed = false;
 	MemoryContextSwitchTo(caller);
 }

@@ -15,7 +15,9 @@
 /* Where the bytes come from, if not just from the file at the path */
 typedef struct InputOrigin
 {
-	List *program; /* its arguments */
+	List *program;		/* its arguments */
+	bool is_shared;		/* with other workers, so a program first runs to its end */
+	const char *output; /* the temporary file that it has then filled; or NULL */
 	Oid large_object;
 	const char *member; /* a pattern for the file to take from a zip archive */
 } InputOrigin;
@@ -35,7 +37,8 @@ typedef struct Input
 	int encoding;
 	InputOrigin origin; /* set before it is opened */
 	struct stat status; /* of a file, when it was opened; otherwise zeros */
-	bool seeks_freely;	/* as it is neither compressed nor a program's output */
+	uint64 version;		/* of a large object, when it was opened */
+	bool seeks_freely;	/* as it is neither compressed nor a running program */
 	bool has_failed;	/* a read has raised an error, so it is best opened anew */
 
 	/* Private */

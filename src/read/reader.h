@@ -17,6 +17,7 @@ typedef struct ReaderStep
 	FileOwner owner;
 	int64 execution_id;
 	List *target_columns; /* the writer's, as a list of Column */
+	bool is_shared;		  /* by several workers, from its start */
 	Jsonb *slice;		  /* the part of the input that it is to read, if divide() gave one */
 	Jsonb *state;		  /* what save() last gave, if this is a restart */
 

@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "storage/fd.h"
 #include "utils/wait_event.h"
 
 #include "read/file_access.h"
@@ -46,14 +48,22 @@ source_report_damage(const Source *source, const char *detail)
 					"again."));
 }
 
+static struct stat
+status_of(const FileSource *file)
+{
+	struct stat status;
+
+	if (fstat(file->descriptor, &status) != 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", file->base.name));
+	return status;
+}
+
 /* The end of a file that is still being written may be half a record. */
 static void
 require_unchanged(FileSource *file, int64 size)
 {
-	struct stat now;
+	struct stat now = status_of(file);
 
-	if (fstat(file->descriptor, &now) != 0)
-		ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", file->base.name));
 	if (size != file->status.st_size || now.st_size != size ||
 		now.st_mtime != file->status.st_mtime)
 		source_report_change(&file->base);
@@ -96,14 +106,37 @@ close_file(void *file)
 	file_access_close(((FileSource *) file)->descriptor);
 }
 
-Source *
-source_open_file(const char *path, struct stat *status)
+static FileSource *
+create_file(const char *name)
 {
 	FileSource *file = palloc0(sizeof(FileSource));
 
-	file->base = (Source){read_file, size_of_file, path};
+	file->base = (Source){read_file, size_of_file, name};
+	return file;
+}
+
+Source *
+source_open_file(const char *path, struct stat *status)
+{
+	FileSource *file = create_file(path);
+
 	file->descriptor = file_access_open(path, &file->status);
 	source_close_with_context(&file->base, close_file);
 	*status = file->status;
+	return &file->base;
+}
+
+/* The path is our own, so it needs no right. */
+Source *
+source_open_output(const char *path, const char *name)
+{
+	FileSource *file = create_file(name);
+
+	file->descriptor = BasicOpenFile(path, O_RDONLY | O_CLOEXEC);
+	if (file->descriptor < 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
+	ReserveExternalFD();
+	source_close_with_context(&file->base, close_file);
+	file->status = status_of(file);
 	return &file->base;
 }

@@ -26,13 +26,21 @@ struct Source
 	int64 (*size)(Source *source);
 
 	const char *name;
-	bool reads_on; /* no later read will be before the last, peeks aside */
+	bool reads_on;	/* no later read will be before the last, peeks aside */
+	uint64 version; /* tells a large object's contents apart; otherwise 0 */
 	MemoryContextCallback cleanup;
 };
 
 extern Source *source_open_file(const char *path, struct stat *status);
 extern Source *source_open_large_object(Oid object, const char *name);
 extern Source *source_open_program(List *arguments, const char *name);
+
+/*
+ * Runs a program that has not read on to its end.  Returns the path of a temporary file
+ * with its output, which lasts as long as the program's source; or NULL if there is none.
+ */
+extern const char *source_spool_output(Source *program);
+extern Source *source_open_output(const char *path, const char *name);
 
 /* These give the bytes that another source holds in compressed form. */
 extern Source *source_open_gzip(Source *packed);

@@ -26,7 +26,6 @@ typedef struct LargeObject
 	Source base;
 	Oid object;
 	int64 size;
-	uint64 version;
 } LargeObject;
 
 /* Any write gives a page another xmin. */
@@ -68,7 +67,7 @@ read_large_object(Source *source, int64 offset, char *buffer, int size, bool is_
 	count = (int) VARSIZE(bytes) - VARHDRSZ;
 	memcpy(buffer, VARDATA(bytes), count);
 	pfree(bytes);
-	if (count < size && find_version(large->object) != large->version)
+	if (count < size && find_version(large->object) != large->base.version)
 		source_report_change(source);
 	PopActiveSnapshot();
 	return count;
@@ -92,7 +91,7 @@ source_open_large_object(Oid object, const char *name)
 	large->size = DatumGetInt64(
 		DirectFunctionCall3(be_lo_lseek64, descriptor, Int64GetDatum(0), Int32GetDatum(SEEK_END)));
 	(void) DirectFunctionCall1(be_lo_close, descriptor);
-	large->version = find_version(object);
+	large->base.version = find_version(object);
 	PopActiveSnapshot();
 	return &large->base;
 }

@@ -117,6 +117,15 @@ size_of_stream(Source *source)
 	return ((Stream *) source)->position;
 }
 
+const char *
+source_spool_output(Source *program)
+{
+	Stream *stream = (Stream *) program;
+
+	Assert(stream->kept_from == 0);
+	return size_of_stream(program) > 0 ? FilePathName(stream->spool) : NULL;
+}
+
 void
 stream_init(Stream *stream, const char *name, int (*pull)(Stream *, char *, int),
 			void (*restart)(Stream *))

@@ -270,8 +270,52 @@ sub import_object
 	return sql($node, "\\lo_import $base/object\n\\echo :LASTOID");
 }
 
+# The second chunk waits until another worker has read the third.
+sql($node, <<'SQL');
+CREATE SEQUENCE arrivals;
+CREATE FUNCTION meet() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM nextval('arrivals');
+    WHILE (SELECT last_value FROM arrivals) < 2 LOOP PERFORM pg_sleep(0.01); END LOOP;
+    RETURN true;
+END $$;
+SQL
+
+sub start_two_workers
+{
+	my ($job, $origin) = @_;
+	my $checks = "checks => ARRAY['id NOT IN (1500, 2500) OR meet()']";
+
+	define_job($job, $origin, step => "$PATIENT, workers => 2, skip_limit => 1, $checks");
+	close_gate($node, $job, 4321);
+	sql($node, "ALTER SEQUENCE arrivals RESTART; SELECT batch.start('$job')");
+	return worker_at_gate($node, $job, 4321);
+}
+
+foreach my $pack ('cat', 'gzip')
+{
+	my $job = "shared_$pack";
+	my $text = "echo run >> $base/$job.runs; { $rows; echo n/a,; } | $pack # " . 'long ' x 300;
+	my $worker = start_two_workers($job, program('sh', '-c', $text));
+
+	kill_worker($node, $worker) if $pack eq 'gzip';
+	open_gate($node, $job, 4321);
+	is(wait_for_end($node, $job) . tally($job), "COMPLETED$whole",
+		"$pack: workers share a program");
+	is( slurp_file("$base/$job.runs"),
+		"run\n" x ($pack eq 'gzip' ? 2 : 1),
+		"$pack: which runs once an execution");
+	is(sql($node, "SELECT line FROM batch.skipped_item WHERE job_name = '$job'"),
+		$count + 1, "$pack: lines keep their numbers");
+}
+
 {
 	my $object = import_object($rows);
+
+	start_two_workers('shared_object', "large_object => $object");
+	open_gate($node, 'shared_object', 4321);
+	is(wait_for_end($node, 'shared_object') . tally('shared_object'),
+		"COMPLETED$whole", 'and a large object');
 
 	define_job(
 		'object', "large_object => '{file}'",
@@ -332,6 +376,8 @@ SQL
 	ok(run_job('forbidden') eq '' && -e "$base/touched", 'but does with it');
 }
 
+wait_until($node,
+	"SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'batch worker')");
 is(sql($node, 'SELECT count(*) FROM pg_ls_tmpdir()'), 0, 'no temporary file is left');
 
 done_testing();

@@ -36,7 +36,10 @@ sub state_of
 {
 	my ($job) = @_;
 	my @lists = map {
-		join ' ', map { basename($_) } grep { -f } glob "$base/$job/$_"
+		join ' ',
+		  map { basename($_) }
+		  grep { -f }
+		  glob "$base/$job/$_"
 	} '*', 'done/*';
 
 	return join '|', sql($node, "SELECT string_agg(id::text, ' ' ORDER BY id) FROM $job"), @lists;
@@ -149,6 +152,13 @@ sub go_on
 	pause_before_move('grown');
 	append_to_file("$base/grown/a.csv", "3\n");
 	is(go_on('grown'), 'COMPLETED 1 2 3||a.csv', 'what is added before the move is loaded');
+}
+
+{
+	write_csv($node, "several/$_.csv", 'id', $_ * 100 .. $_ * 100 + 99) foreach 1 .. 4;
+	define_job('several', moving('several'), step => 'workers => 2, chunk_size => 7');
+	run_job('several');
+	is(state_of('several'), "@{[ 100 .. 499 ]}||1.csv 2.csv 3.csv 4.csv", 'workers move each file');
 }
 
 {
