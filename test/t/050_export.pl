@@ -20,6 +20,7 @@ CREATE TABLE source (id int PRIMARY KEY, note text);
 INSERT INTO source SELECT n, n || repeat(', and "so on"', 100) FROM generate_series(1, 4000) n;
 CREATE TABLE gate (id int PRIMARY KEY);
 CREATE TABLE trap (kind text);
+CREATE TABLE committer (pid int);
 CREATE SEQUENCE checkpoints;
 
 CREATE FUNCTION spring_trap() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
@@ -29,6 +30,7 @@ BEGIN
 	ELSIF (TABLE trap) = 'wait' THEN
 		INSERT INTO gate VALUES (CASE NEW.status WHEN 'STARTED' THEN NEW.total_records ELSE 0 END);
 		DELETE FROM gate;
+		INSERT INTO committer VALUES (pg_backend_pid());
 	END IF;
 	RETURN NEW;
 END $$;
@@ -102,6 +104,24 @@ foreach my $name (sort keys %writers)
 	$calm_folder{$name} = define_export('calm', $writers{$name}, 'chunk_size => NULL');
 	sql($node, "CALL batch.run('calm')");
 	$calm{$name} = contents($calm_folder{$name});
+
+	# While one chunk cannot commit, the other workers get ahead of their turn.
+	my $shared = define_export('shared', $writers{$name}, 'workers => 3, chunk_size => 100');
+
+	set_trap('wait');
+	close_gate($node, 'gate', 1500);
+	sql($node, "SELECT batch.start('shared')");
+	my $first = worker_at_gate($node, 'gate', 1500);
+
+	wait_until($node,
+		"SELECT count(*) = 3 FROM pg_stat_activity WHERE backend_type = 'batch worker' AND query LIKE '%shared%'"
+	);
+	kill_worker($node, $first) if $name eq 'gzip';
+	open_gate($node, 'gate', 1500);
+	wait_for_end($node, 'shared');
+	is_deeply(contents($shared), $calm{$name}, "$name: three workers write the same");
+	cmp_ok(sql($node, 'SELECT count(DISTINCT pid) FROM committer; TRUNCATE committer'),
+		'>', 1, "$name: and did take turns");
 
 	# Each checkpoint fails once, and so each chunk is written by a process of its own.
 	my $folder = define_export('failing', $writers{$name}, 'chunk_size => 700');
