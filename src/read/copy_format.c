@@ -52,6 +52,7 @@ typedef struct CopyFormat
 	/* Of the current file */
 	LineEnd line_end; /* its first record's, which all must have */
 	List *columns;	  /* one for each field */
+	int64 lost_quote; /* the offset of a record whose quotes never close; spares searching again */
 
 	/* Of the record just framed */
 	LineEnd last_line_end;
@@ -114,6 +115,7 @@ line_end_at(const CopyFormat *copy, const char *text, uint32 at, uint32 size)
 static inline uint32
 find_record_end(CopyFormat *copy, Input *input, bool *is_ascii, bool *has_inner_lines)
 {
+	int64 offset = input_mark(input, input->position, 0).offset;
 	bool in_quotes = false;
 
 	copy->stray = '\0';
@@ -126,8 +128,13 @@ find_record_end(CopyFormat *copy, Input *input, bool *is_ascii, bool *has_inner_
 
 		if (copy->is_csv)
 			in_quotes = ends_in_quotes(copy, text, from, end, in_quotes);
+		if (in_quotes && (end == framing_size(input) || offset >= copy->lost_quote))
+		{
+			copy->lost_quote = Min(copy->lost_quote, offset);
+			return scan_line(text, 0, end, is_ascii);
+		}
 		if (end == framing_size(input))
-			return in_quotes ? scan_line(text, 0, end, is_ascii) : end;
+			return end;
 		from = end + 1;
 		if (copy->is_csv ? in_quotes : is_escaped(text, end))
 			continue;
@@ -410,6 +417,7 @@ begin_copy(Format *format, Input *input, const WantedColumns *wanted)
 		framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT, "file is in COPY's binary format",
 					   "Set the reader's option \"format\" to 'binary'.");
 	copy->line_end = LINE_END_UNKNOWN;
+	copy->lost_quote = PG_INT64_MAX;
 	if (frame_copy(format, input, &first) == FRAME_END)
 		return NULL;
 	copy->line_end = copy->last_line_end;

@@ -55,6 +55,8 @@ typedef struct XmlFormat
 	List *namespaces; /* in scope at the first item */
 	bool wants_markup;
 	XmlItemParser *parser;
+
+	bool is_stray; /* the record just framed is malformed markup between items */
 } XmlFormat;
 
 /* Puts back the reader's encoding, where a file has declared its own. */
@@ -93,7 +95,7 @@ is_item(const XmlFormat *xml, const XmlTag *tag)
 {
 	int prefix = tag->name.length - xml->name.length;
 
-	return tag->kind != TAG_OTHER && xml->name.text != NULL && prefix >= 0 &&
+	return tag->name.length > 0 && xml->name.text != NULL && prefix >= 0 &&
 		   (prefix == 0 || (!xml->has_prefix && tag->name.text[prefix - 1] == ':')) &&
 		   memcmp(tag->name.text + prefix, xml->name.text, xml->name.length) == 0;
 }
@@ -212,7 +214,7 @@ follow_tag(const XmlFormat *xml, Input *input, const XmlTag *tag, ItemScan *scan
 	return 0;
 }
 
-/* The item's first tag is at the input's position.  An end tag alone is a malformed item. */
+/* The item's first tag is at the input's position. */
 static FrameResult
 frame_item(const XmlFormat *xml, Input *input, XmlTag tag, Record *record)
 {
@@ -248,15 +250,27 @@ require_same_namespaces(const XmlFormat *xml, const Input *input, const XmlTag *
 	}
 }
 
-/* Consumes up to the next tag, and measures that.  Returns false if there is none. */
+/*
+ * Consumes up to the next tag, and measures that.  Returns false if there is none.  Text
+ * that is the remains of a tag is measured in its place, and is not sound.
+ */
 static bool
 go_to_tag(Input *input, XmlTag *tag)
 {
+	uint32 start;
+
 	if (!next_tag(input, 0, tag))
 		return false;
-	framing_consume(input, tag->start);
-	tag->end -= tag->start;
+	if (unlikely(xml_tag_is_lost_in(framing_text(input), tag->start)))
+	{
+		start = scan_past_spaces(framing_text(input), 0, tag->start);
+		*tag = (XmlTag){TAG_REMAINS, start,
+						scan_before_spaces(framing_text(input), start, tag->start)};
+	}
+	start = tag->start;
+	framing_consume(input, start);
 	tag->start = 0;
+	tag->end -= start;
 	return true;
 }
 
@@ -276,6 +290,12 @@ frame_xml(Format *format, Input *input, Record *record)
 									 ((Ancestor *) linitial(xml->ancestors))->name :
 									 xml->name);
 	}
+
+	xml->is_stray = is_item(xml, &tag) && !is_end_of_root(xml, &tag) ?
+						tag.kind == TAG_END :
+						!xml_tag_is_sound(framing_text(input), &tag);
+	if (xml->is_stray)
+		return framing_take(input, 0, scan_before_spaces(framing_text(input), 0, tag.end), record);
 	if (is_end_of_root(xml, &tag))
 	{
 		if (ends_document(input, tag.end))
@@ -369,9 +389,10 @@ split_xml(Format *format, const Input *input, const Record *record, Field *field
 	Field text = {input->data + record->offset, (int) record->length};
 	ErrorData *error = NULL;
 
-	if (unlikely(text.text[1] == '/'))
-		return fault_error(ERRCODE_INVALID_XML_DOCUMENT, "end tag of an item has no start tag",
-						   NULL, NULL);
+	if (unlikely(xml->is_stray))
+		return fault_error(ERRCODE_INVALID_XML_DOCUMENT,
+						   "markup between items is not well-formed XML",
+						   "It may be what is left of an item.", NULL);
 	arena_reset(&xml->scratch);
 	text = add_namespaces(xml, text);
 	if (!record->is_ascii || xml->namespaces != NIL)
@@ -488,6 +509,9 @@ find_first_item(XmlFormat *xml, Input *input)
 			xml->name = copy_text(tag.name);
 		if (is_item(xml, &tag))
 			return true;
+		if (!xml_tag_is_sound(framing_text(input), &tag))
+			framing_refuse(input, ERRCODE_INVALID_XML_DOCUMENT,
+						   "markup before the first item is not well-formed XML", NULL);
 		if (child == NULL && xml_tag_opens(&tag) && xml->ancestors != NIL)
 			child = printable(input, tag.name);
 		has_root |= xml_tag_opens(&tag);

@@ -137,3 +137,68 @@ xml_tag_next_attribute(Field *rest, XmlAttribute *attribute)
 	*rest = (Field){text + end + 1, (int) (size - end - 1)};
 	return true;
 }
+
+static bool
+is_name(Field name)
+{
+	for (int i = 0; i < name.length; i++)
+	{
+		char c = name.text[i];
+
+		if (!IS_HIGHBIT_SET(c) && !isalpha(c) && c != '_' && c != ':' &&
+			(i == 0 || (!isdigit(c) && c != '-' && c != '.')))
+			return false;
+	}
+	return name.length > 0;
+}
+
+/* An unclosed comment would hide all up to the end of the next. */
+static bool
+is_sound_other(const char *text, const XmlTag *tag)
+{
+	uint32 at = tag->start + strlen("<!--");
+	uint32 end = tag->end - strlen("-->");
+
+	if (!starts_with(text, tag->start, tag->end, "<!--"))
+		return text[tag->start + 1] == '?' ||
+			   starts_with(text, tag->start, tag->end, "<![CDATA[") ||
+			   (text[tag->start + 1] == '!' && isupper((unsigned char) text[tag->start + 2]));
+	while ((at = scan_for(text, at, end, '-', '-')) < end && text[at + 1] != '-')
+		at++;
+	return at == end;
+}
+
+/* For markup that no parser will see.  If it is malformed, it may once have been an item. */
+bool
+xml_tag_is_sound(const char *text, const XmlTag *tag)
+{
+	Field rest;
+	XmlAttribute attribute;
+
+	if (tag->kind == TAG_OTHER || tag->kind == TAG_REMAINS)
+		return tag->kind == TAG_OTHER && is_sound_other(text, tag);
+	rest = xml_tag_attributes(text, tag);
+	while (tag->kind != TAG_END && scan_is_space(*rest.text) &&
+		   xml_tag_next_attribute(&rest, &attribute))
+	{
+		if (!is_name(attribute.name))
+			return false;
+	}
+	return is_name(tag->name) && text[tag->end - 1] == '>' &&
+		   scan_past_spaces(rest.text, 0, rest.length) + 1 + (tag->kind == TAG_EMPTY) ==
+			   (uint32) rest.length;
+}
+
+/* Does text between tags hold the end of an empty element, as in: row id="1"/> */
+bool
+xml_tag_is_lost_in(const char *text, uint32 size)
+{
+	for (uint32 at = 1; (at = scan_for(text, at, size, '>', '>')) < size; at++)
+	{
+		uint32 end = scan_before_spaces(text, 0, at - 1);
+
+		if (text[at - 1] == '/' && end > 0 && (text[end - 1] == '"' || text[end - 1] == '\''))
+			return true;
+	}
+	return false;
+}

@@ -1,6 +1,6 @@
 /*
  * xml_tag.h
- *	  Finds the markup in XML text, without judging it.
+ *	  Finds the markup in XML text.
  */
 #ifndef BATCH_XML_TAG_H
 #define BATCH_XML_TAG_H
@@ -12,7 +12,8 @@ typedef enum XmlTagKind
 	TAG_START,
 	TAG_EMPTY,
 	TAG_END,
-	TAG_OTHER, /* a comment, CDATA, a declaration or an instruction */
+	TAG_OTHER,	 /* a comment, CDATA, a declaration or an instruction */
+	TAG_REMAINS, /* text for which xml_tag_is_lost_in() holds */
 } XmlTagKind;
 
 typedef struct XmlTag
@@ -32,6 +33,8 @@ typedef struct XmlAttribute
 } XmlAttribute;
 
 extern bool xml_tag_next(const char *text, uint32 from, uint32 size, XmlTag *tag);
+extern bool xml_tag_is_sound(const char *text, const XmlTag *tag);
+extern bool xml_tag_is_lost_in(const char *text, uint32 size);
 extern bool xml_tag_next_attribute(Field *rest, XmlAttribute *attribute);
 
 static inline bool

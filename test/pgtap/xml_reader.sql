@@ -72,6 +72,14 @@ CALL reads('each is one read error', :'xml', E'<r>
 <row id="10"/>
 </r>', '(10,) !2 !3 !4 !5 !6 !7 !8 !9 !10');
 SELECT is(row(raw, sqlstate)::text, '(<row><id>2</di></row>,2200M)') FROM last_skipped WHERE line = 3;
+CALL reads('and so is what is left of one', :'xml', E'<r><row id="1"/>
+<rowid="2"/>
+row id="3" />
+<!-- <row id="4"/> <!-- -->
+</ow id="5"/>
+<other a = "1" b=''>''/><row id="6"/></r>', '(1,) (6,) !2 !3 !4 !5');
+CALL refuses('before the first, that fails the step', :'xml', '<r><rowid="1"/><row id="2"/></r>',
+	'markup before the first item');
 CALL reads('a missing end tag takes no other item with it', :'xml',
 	E'<r><s>\n<row id="1">\n<row id="2"></row>\n</s><s><row><id>3\n<row id="4"/></s></r>', '(2,) (4,) !2 !4');
 CALL refuses('cut off between items', :'xml', E'<r><row id="1"/>\n', 'file ends before element "r" does%line 2');
