@@ -32,7 +32,7 @@ typedef enum JsonShape
 	SHAPE_VALUES, /* each on several lines */
 } JsonShape;
 
-typedef struct JsonFormat
+typedef struct JsonFileFormat
 {
 	Format base;
 	List *root;
@@ -42,7 +42,7 @@ typedef struct JsonFormat
 	/* Of the current file */
 	JsonShape shape;
 	KeyMap *keys;
-} JsonFormat;
+} JsonFileFormat;
 
 const char *const json_format_options[] = {"root", "lines", NULL};
 
@@ -149,7 +149,7 @@ change_of_depth(Field token)
  * Returns false if that is too far to see without releasing the buffer.
  */
 static bool
-check_end_of_array(const JsonFormat *json, Input *input, bool may_release)
+check_end_of_array(const JsonFileFormat *json, Input *input, bool may_release)
 {
 	InputMark bracket = input_mark(input, input->position, input->line);
 	uint32 start = input->position++;
@@ -186,12 +186,12 @@ check_end_of_array(const JsonFormat *json, Input *input, bool may_release)
 static void
 pass_end_of_json(Format *format, Input *input)
 {
-	(void) check_end_of_array((JsonFormat *) format, input, true);
+	(void) check_end_of_array((JsonFileFormat *) format, input, true);
 }
 
 /* The end is found again by each call, as it is never consumed. */
 static FrameResult
-frame_value(JsonFormat *json, Input *input, Record *record)
+frame_value(JsonFileFormat *json, Input *input, Record *record)
 {
 	bool in_array = json->shape == SHAPE_ARRAY;
 	int first = peek(input);
@@ -228,7 +228,7 @@ frame_value(JsonFormat *json, Input *input, Record *record)
 static FrameResult
 frame_json(Format *format, Input *input, Record *record)
 {
-	JsonFormat *json = (JsonFormat *) format;
+	JsonFileFormat *json = (JsonFileFormat *) format;
 
 	return json->shape == SHAPE_LINES ? framing_take_line(input, record) :
 										frame_value(json, input, record);
@@ -237,7 +237,7 @@ frame_json(Format *format, Input *input, Record *record)
 static ErrorData *
 split_json(Format *format, const Input *input, const Record *record, Field *fields)
 {
-	JsonFormat *json = (JsonFormat *) format;
+	JsonFileFormat *json = (JsonFileFormat *) format;
 	Field text;
 	ErrorData *error = framing_record_text(input, record, &json->scratch, &text);
 
@@ -250,7 +250,7 @@ split_json(Format *format, const Input *input, const Record *record, Field *fiel
 }
 
 static bool
-is_key(JsonFormat *json, const Input *input, Field token, const char *key)
+is_key(JsonFileFormat *json, const Input *input, Field token, const char *key)
 {
 	arena_reset(&json->scratch);
 	return token.text[0] == '"' && token.length >= 2 &&
@@ -262,7 +262,7 @@ is_key(JsonFormat *json, const Input *input, Field token, const char *key)
 
 /* From the start of an object, consumes all up to the key's value. */
 static void
-find_key(JsonFormat *json, Input *input, const char *key)
+find_key(JsonFileFormat *json, Input *input, const char *key)
 {
 	int64 depth = take_token(input).text[0] == '{' ? 0 : -1;
 
@@ -316,7 +316,7 @@ find_shape(Input *input)
 static Layout *
 begin_json(Format *format, Input *input, const WantedColumns *wanted)
 {
-	JsonFormat *json = (JsonFormat *) format;
+	JsonFileFormat *json = (JsonFileFormat *) format;
 	Layout *layout;
 	ListCell *cell;
 
@@ -343,7 +343,7 @@ begin_json(Format *format, Input *input, const WantedColumns *wanted)
 Format *
 json_format_create(Jsonb *options)
 {
-	JsonFormat *json = palloc0(sizeof(JsonFormat));
+	JsonFileFormat *json = palloc0(sizeof(JsonFileFormat));
 
 	json->base = (Format){begin_json, frame_json, split_json, .pass_end = pass_end_of_json};
 	json->root = json_get_texts(options, "root");
