@@ -57,13 +57,46 @@ struct Crew
 
 static Crew *innermost;
 
-/* The helpers have nobody to report to, and the execution is about to be declared dead. */
+static int
+close_and_count(CrewShared *shared)
+{
+	int helpers;
+
+	SpinLockAcquire(&shared->mutex);
+	shared->is_closed = true;
+	helpers = shared->helpers;
+	SpinLockRelease(&shared->mutex);
+	return helpers;
+}
+
+static void
+await_helpers(CrewShared *shared, void (*while_waiting)(void))
+{
+	while (close_and_count(shared) > 0)
+	{
+		while_waiting();
+		(void) ConditionVariableTimedSleep(&shared->left, POLL_MS, PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+}
+
+static void
+do_nothing(void)
+{
+}
+
+/*
+ * The execution is about to be declared dead, and no fence would keep a helper from the
+ * files of the next one.  So they must have left first; we hold no lock by now.
+ * This also ends any sleep on a condition variable in the segment, which core
+ * would do only after unmapping it.
+ */
 static void
 leader_died(dsm_segment *segment, Datum argument)
 {
 	slots_dismiss(dsm_segment_handle(segment));
-	((CrewShared *) dsm_segment_address(segment))->is_closed = true;
 	slots_signal_stop(my_slot->execution_id, true);
+	await_helpers(dsm_segment_address(segment), do_nothing);
 }
 
 /* The space is zeroed.  Must be called outside a transaction, unless there are no workers. */
@@ -131,18 +164,6 @@ crew_recruit(void)
 	}
 }
 
-static int
-close_and_count(CrewShared *shared)
-{
-	int helpers;
-
-	SpinLockAcquire(&shared->mutex);
-	shared->is_closed = true;
-	helpers = shared->helpers;
-	SpinLockRelease(&shared->mutex);
-	return helpers;
-}
-
 /* Waits for the helpers to finish what they have taken.  Returns the first error, or NULL. */
 Jsonb *
 crew_await(Crew *crew, void (*while_waiting)(void))
@@ -151,13 +172,7 @@ crew_await(Crew *crew, void (*while_waiting)(void))
 
 	if (crew->segment != NULL)
 		slots_dismiss(dsm_segment_handle(crew->segment));
-	while (close_and_count(shared) > 0)
-	{
-		while_waiting();
-		(void) ConditionVariableTimedSleep(&shared->left, POLL_MS, PG_WAIT_EXTENSION);
-	}
-	ConditionVariableCancelSleep();
-
+	await_helpers(shared, while_waiting);
 	return json_copy(CurrentMemoryContext,
 					 shared->error_order != PG_INT64_MAX ? (Jsonb *) shared->error : NULL);
 }

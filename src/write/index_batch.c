@@ -59,20 +59,29 @@ compare_entries(const Entry *a, const Entry *b, IndexBatch *batch)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+/* An operator class need not have one. */
+static Oid
+less_than(Relation index)
+{
+	Oid type = index->rd_opcintype[0];
+
+	return get_opfamily_member(index->rd_opfamily[0], type, type, BTLessStrategyNumber);
+}
+
 /* Any other needs the executor, or a trigger to check it again. */
 static bool
 can_wait(Relation index, const IndexInfo *info)
 {
 	return index->rd_rel->relam == BTREE_AM_OID && info->ii_ReadyForInserts &&
 		   index->rd_index->indimmediate && info->ii_Expressions == NIL &&
-		   info->ii_Predicate == NIL && info->ii_ExclusionOps == NULL;
+		   info->ii_Predicate == NIL && info->ii_ExclusionOps == NULL &&
+		   OidIsValid(less_than(index));
 }
 
 static IndexBatch *
 create(Relation table, Relation index, IndexInfo *info)
 {
 	IndexBatch *batch = palloc(sizeof(IndexBatch));
-	Oid type = index->rd_opcintype[0];
 	TupleDesc desc = CreateTemplateTupleDesc(info->ii_NumIndexAttrs);
 
 	*batch = (IndexBatch){table,
@@ -80,9 +89,7 @@ create(Relation table, Relation index, IndexInfo *info)
 						  info,
 						  {CurrentMemoryContext, index->rd_indcollation[0]},
 						  .entries = palloc(1)};
-	PrepareSortSupportFromOrderingOp(get_opfamily_member(index->rd_opfamily[0], type, type,
-														 BTLessStrategyNumber),
-									 &batch->order);
+	PrepareSortSupportFromOrderingOp(less_than(index), &batch->order);
 	for (int i = 0; i < desc->natts; i++)
 		TupleDescCopyEntry(desc, (AttrNumber) (i + 1), RelationGetDescr(table),
 						   info->ii_IndexAttrNumbers[i]);
