@@ -87,7 +87,10 @@ rest_name(const Output *output, int index)
 	return psprintf("%s.%c.tmp", output->prefix, 'a' + index);
 }
 
-/* Before the first commit, too, a restart must find the drafts that it left. */
+/*
+ * Before the first commit, too, a restart must find the drafts that it left.  They
+ * are named after the step's run, so the lazy commit that began that is flushed.
+ */
 Output *
 output_open(const OutputOptions *options, int64 run_id)
 {
@@ -97,6 +100,7 @@ output_open(const OutputOptions *options, int64 run_id)
 	uint64 run[] = {GetSystemIdentifier(), MyDatabaseId, run_id};
 	char *plain;
 
+	XLogFlush(XactLastCommitEnd);
 	get_parent_directory(folder);
 	output->options = *options;
 	output->compression = compress_by_ending(name, &plain);
