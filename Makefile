@@ -11,6 +11,11 @@ ifeq ($(PORTABLE),1)
 PG_CPPFLAGS += -DBATCH_PORTABLE
 endif
 
+# FAULT_POINTS=1 lets the tests hold a worker, or have it fail.  Never install that.
+ifeq ($(FAULT_POINTS),1)
+PG_CPPFLAGS += -DBATCH_FAULT_POINTS
+endif
+
 # The install script is joined from topic files, in name order.
 SCHEMA = $(sort $(wildcard src/schema/*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
@@ -24,7 +29,7 @@ override with_llvm = no
 PG_CONFIG ?= pg_config
 
 # These install what they need, PGXS included, so they must work without it.
-STANDALONE = test demo bench lint format
+STANDALONE = test torture demo bench lint format
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -52,5 +57,5 @@ test:
 lint format:
 	@test/tools/$@
 
-demo bench:
+torture demo bench:
 	@test/$@/run

@@ -25,6 +25,7 @@
 #include "exec/chunk.h"
 #include "exec/context.h"
 #include "exec/subxact.h"
+#include "ipc/fault_point.h"
 #include "ipc/turns.h"
 
 /* How often a chunk that is ahead of its turn looks whether it is in the way */
@@ -181,8 +182,10 @@ commit(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
+	(void) fault_point("before bookkeeping");
 	if (!attempt_is_test())
 		CommitTransactionCommand();
+	(void) fault_point("after bookkeeping");
 	MemoryContextSwitchTo(caller);
 }
 
@@ -215,6 +218,7 @@ run_in_transaction(Work work, bool heeds_stop)
 
 		MemoryContextSwitchTo(CurTransactionContext);
 		work.body(work.argument);
+		(void) fault_point("before commit");
 		CommitTransactionCommand();
 	}
 	PG_CATCH();
@@ -228,6 +232,7 @@ run_in_transaction(Work work, bool heeds_stop)
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
+	(void) fault_point(error == NULL ? "after commit" : "after rollback");
 	forget_cancellations();
 	MemoryContextSwitchTo(caller);
 

@@ -18,6 +18,7 @@
 #include "storage/fd.h"
 #include "storage/lmgr.h"
 
+#include "ipc/fault_point.h"
 #include "read/file_access.h"
 #include "read/file_folder.h"
 
@@ -187,8 +188,8 @@ rename_durably(int from, int to, const char *path, const struct stat *status,
 				errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("file \"%s\" changed before it could be moved", path),
 				errhint("Run the job again when the file is complete."));
-	if (renameat(from, name_of(path), to, new_name) != 0 || pg_fsync(to) != 0 ||
-		pg_fsync(from) != 0)
+	if (fault_point("move") || renameat(from, name_of(path), to, new_name) != 0 ||
+		fault_point("fsync move") || pg_fsync(to) != 0 || pg_fsync(from) != 0)
 		ereport(ERROR,
 				errcode_for_file_access(),
 				errmsg("could not move file \"%s\" to \"%s\": %m", path, destination));

@@ -16,6 +16,7 @@
 #include "storage/fd.h"
 #include "utils/wait_event.h"
 
+#include "ipc/fault_point.h"
 #include "read/file_access.h"
 #include "write/draft.h"
 
@@ -88,8 +89,10 @@ open_file(Drafts *drafts, const char *name, int flags)
 	close_file(drafts);
 	strlcpy(drafts->name, name, sizeof(drafts->name));
 	drafts->is_new = (flags & O_CREAT) != 0;
-	drafts->file = openat(drafts->folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-						  S_IRUSR | S_IWUSR);
+	drafts->file = fault_point("open") ?
+					   -1 :
+					   openat(drafts->folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+							  S_IRUSR | S_IWUSR);
 	if (drafts->file < 0 && errno == ENOENT && !drafts->is_new)
 		draft_report_change(drafts, name);
 	if (drafts->file < 0)
@@ -117,7 +120,8 @@ draft_reopen(Drafts *drafts, const char *name, int64 size)
 		report_failure(drafts, "stat", name);
 	if (status.st_size < size)
 		draft_report_change(drafts, name);
-	if ((status.st_size > size && ftruncate(drafts->file, size) != 0) ||
+	if ((status.st_size > size &&
+		 (fault_point("truncate") || ftruncate(drafts->file, size) != 0)) ||
 		lseek(drafts->file, size, SEEK_SET) < 0)
 		report_failure(drafts, "truncate", name);
 }
@@ -131,7 +135,9 @@ draft_append(Drafts *drafts, Extent *extent, Span bytes)
 
 		CHECK_FOR_INTERRUPTS();
 		pgstat_report_wait_start(WAIT_EVENT_COPY_FILE_WRITE);
-		written = write(drafts->file, bytes.data, Min(bytes.length, SLICE_BYTES));
+		written = fault_point("write") ?
+					  -1 :
+					  write(drafts->file, bytes.data, Min(bytes.length, SLICE_BYTES));
 		pgstat_report_wait_end();
 		if (written < 0 && errno == EINTR)
 			continue;
@@ -150,7 +156,7 @@ draft_sync(Drafts *drafts)
 	int result;
 
 	pgstat_report_wait_start(WAIT_EVENT_COPY_FILE_WRITE);
-	result = pg_fsync(drafts->file);
+	result = fault_point("fsync") ? -1 : pg_fsync(drafts->file);
 	pgstat_report_wait_end();
 	if (result != 0)
 		report_failure(drafts, "fsync", drafts->name);
@@ -171,7 +177,8 @@ draft_read(Drafts *drafts, const char *name, int64 limit, Extent *extent, char *
 		char *place = copy != NULL ? copy + done : buffer;
 
 		CHECK_FOR_INTERRUPTS();
-		count = read(drafts->file, place, Min(limit - done, SLICE_BYTES));
+		count = fault_point("verify") ? -1 :
+										read(drafts->file, place, Min(limit - done, SLICE_BYTES));
 		if (count < 0)
 			report_failure(drafts, "read", name);
 		extend(extent, place, (int) count);
@@ -195,14 +202,14 @@ draft_file_mode(const Drafts *drafts, const char *name)
 void
 draft_rename(const Drafts *drafts, const char *name, const char *new_name)
 {
-	if (renameat(drafts->folder, name, drafts->folder, new_name) != 0)
+	if (fault_point("rename") || renameat(drafts->folder, name, drafts->folder, new_name) != 0)
 		report_failure(drafts, "create", new_name);
 }
 
 void
 draft_remove(const Drafts *drafts, const char *name)
 {
-	if (unlinkat(drafts->folder, name, 0) != 0 && errno != ENOENT)
+	if ((fault_point("unlink") || unlinkat(drafts->folder, name, 0) != 0) && errno != ENOENT)
 		report_failure(drafts, "remove", name);
 }
 
@@ -210,6 +217,7 @@ draft_remove(const Drafts *drafts, const char *name)
 void
 draft_sync_folder(const Drafts *drafts)
 {
-	if (pg_fsync(drafts->folder) != 0 && errno != EINVAL && errno != EBADF)
+	if ((fault_point("fsync folder") || pg_fsync(drafts->folder) != 0) && errno != EINVAL &&
+		errno != EBADF)
 		report_failure(drafts, "fsync", ".");
 }

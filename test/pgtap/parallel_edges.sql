@@ -4,7 +4,8 @@
 SELECT plan(7);
 
 CREATE FUNCTION leader() RETURNS int
-RETURN (SELECT pid FROM pg_stat_activity WHERE backend_type = 'batch worker' ORDER BY backend_start LIMIT 1);
+RETURN (SELECT pid FROM pg_stat_activity
+		WHERE backend_type = 'batch worker' AND datname = current_database() ORDER BY backend_start LIMIT 1);
 
 -- The leader finishes its partition once a helper is at the gate, and then waits for that one.
 -- The helper outlasts a first cancellation, as a slow one would.
