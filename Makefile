@@ -3,8 +3,9 @@ EXTVERSION = 0.1.0
 
 MODULE_big = batch
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-PG_CPPFLAGS = -Isrc $(shell xml2-config --cflags)
+PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) $(shell xml2-config --cflags)
 SHLIB_LINK += -larchive -lisal -lxml2
+SHLIB_LINK_INTERNAL = $(libpq)
 
 # PORTABLE=1 builds without vector instructions.
 ifeq ($(PORTABLE),1)

@@ -63,6 +63,14 @@ compat_json_lexer(JsonLexContext *lexer, const char *json, size_t length, int en
 
 #endif
 
+#if PG_VERSION_NUM < 170000
+
+#include "storage/latch.h"
+
+#define CreateWaitEventSet(owner, count) CreateWaitEventSet(CurrentMemoryContext, count)
+
+#endif
+
 #if PG_VERSION_NUM >= 160000
 
 #include "varatt.h"

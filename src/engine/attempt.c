@@ -92,6 +92,12 @@ attempt_stop_requested(void)
 	return !attempt_is_test() && my_slot->stop_requested;
 }
 
+bool
+attempt_stops_at_once(void)
+{
+	return stops_at_once;
+}
+
 void
 attempt_request_stop(void)
 {

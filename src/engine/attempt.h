@@ -34,6 +34,7 @@ extern void attempt_commit_bookkeeping(Durability durability);
 
 extern void attempt_handle_cancel(SIGNAL_ARGS);
 extern bool attempt_stop_requested(void);
+extern bool attempt_stops_at_once(void);
 extern void attempt_request_stop(void);
 extern void attempt_spread_stop(void);
 extern bool attempt_ended_by_stop(const ErrorData *error);

@@ -315,8 +315,11 @@ adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 us
 							usecs,
 							step->isolation.screened_chunks > 0};
 
-	if (settled->refusal != NULL)
+	double per_item = step->pipeline.writer->usecs_per_item;
+
+	if (settled->refusal != NULL || per_item < 0)
 		return;
+	measure.usecs += (int64) (per_item * settled->count);
 	if (!turn_is_taken())
 		chunk_size_adapt(&step->size, &measure);
 	else if (!step->sharing.has_followed)
@@ -513,9 +516,13 @@ chunk_step_assemble(Jsonb *definition, Reader *reader, Writer *writer, const Bin
 	ChunkStep *step = palloc0(sizeof(ChunkStep));
 	char *processor = json_get_text(definition, "processor");
 
-	step->base = (StepBody){check_chunk_step,  open_chunk_step,		run_chunk,
-							end_chunk,		   divide_chunk_step,	NULL,
-							chunk_share_offer, chunk_share_withdraw};
+	step->base = (StepBody){check_chunk_step,
+							open_chunk_step,
+							run_chunk,
+							end_chunk,
+							divide_chunk_step,
+							.begin_sharing = chunk_share_offer,
+							.end_sharing = chunk_share_withdraw};
 	step->context = CurrentMemoryContext;
 	step->reader = reader;
 	step->checks = checks_create(json_get_texts(definition, "checks"), bindings);

@@ -12,8 +12,10 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/partitions.h"
+#include "catalog/units.h"
 #include "engine/attempt.h"
 #include "engine/partitioned.h"
+#include "engine/remote.h"
 #include "engine/step_kinds.h"
 #include "engine/tolerate.h"
 #include "read/row_source.h"
@@ -42,7 +44,9 @@ typedef struct Parent
 bool
 partitioned_is(Jsonb *definition)
 {
-	return json_get(definition, "partitioner") != NULL || json_get(definition, "grid_size") != NULL;
+	return json_get(definition, "partitioner") != NULL ||
+		   json_get(definition, "grid_size") != NULL ||
+		   json_get(definition, "partition_columns") != NULL;
 }
 
 static Bindings *
@@ -146,6 +150,15 @@ list_grid(Parent *parent, StepRun *run)
 	}
 }
 
+/* On a node, the list is the one partition that the manager has sent. */
+static void
+list_shipped(Parent *parent, StepRun *run)
+{
+	add_partition(parent, &(Partition){json_require_text(run->definition, "partition_name"),
+									   json_require_object(run->definition, "partition_bindings"),
+									   json_get_object(run->definition, "partition_slice")});
+}
+
 static Jsonb *
 store_list(Parent *parent, StepRun *run)
 {
@@ -156,8 +169,10 @@ store_list(Parent *parent, StepRun *run)
 	if (parent->partitioner != NULL)
 		(void) statement_run(parent->partitioner,
 							 &(StatementCall){NULL, begin_listing, add_listed, parent});
-	else
+	else if (parent->grid_size > 0)
 		list_grid(parent, run);
+	else
+		list_shipped(parent, run);
 	repeated = partitions_repeated_name(parent->run_id);
 	if (repeated != NULL)
 		ereport(ERROR,
@@ -188,6 +203,8 @@ run_parent_chunk(StepBody *body, StepRun *run)
 	else
 		run->record.tally.skips = partitions_skips(run->job_run->execution->instance_id,
 												   parent->run_id);
+	if (parent->state != NULL && json_get(run->definition, "nodes") != NULL)
+		units_forget(parent->run_id);
 	return parent->state != NULL;
 }
 
@@ -286,6 +303,8 @@ delegate_partitions(StepBody *body, StepRun *run)
 
 	if (parent->state == NULL)
 		return NULL;
+	if (json_get(run->definition, "nodes") != NULL)
+		return remote_partitions_run(run, parent->state);
 	assignment = job_run_begin_assignment(run->job_run, CREW_PARTITIONS, run->step);
 	json_add_all(assignment, parent->state);
 	json_add_int64(assignment, "run", parent->run_id);
@@ -315,7 +334,9 @@ partitioned_create(Jsonb *definition, const Bindings *bindings)
 				errmsg("a step cannot have both a partitioner and a grid_size"));
 	if (partitioner != NULL)
 		parent->partitioner = statement_parse_select(partitioner, "partitioner", bindings);
-	parent->columns = GRID_COLUMNS;
+	parent->columns = json_get_text(definition, "partition_columns");
+	if (parent->columns == NULL)
+		parent->columns = GRID_COLUMNS;
 	parent->bindings = bindings;
 	parent->context = CurrentMemoryContext;
 	return &parent->base;

@@ -192,3 +192,13 @@ policy_judge_end(const FaultPolicy *policy, const SkipTally *tally, const Chunk 
 		return psprintf("Every record of file \"%s\" has failed.", chunk->source);
 	return chunk->ends_input ? judge_share(policy, tally) : NULL;
 }
+
+/* For skips that others have admitted, each without knowing of the rest */
+const char *
+policy_judge_totals(const FaultPolicy *policy, const SkipTally *tally, bool is_end)
+{
+	if (policy->skip_limit != NO_SKIP_LIMIT && tally->skips > policy->skip_limit)
+		return psprintf("Skipping %lld records exceeds the step's skip_limit of %lld.",
+						(long long) tally->skips, (long long) policy->skip_limit);
+	return is_end || tally->records >= PERCENT_FROM_RECORD ? judge_share(policy, tally) : NULL;
+}

@@ -33,6 +33,8 @@ extern bool policy_blames_item(const FaultPolicy *policy, const ErrorData *error
 extern bool policy_holds(const FaultPolicy *policy, const ErrorData *error);
 extern int policy_admit(const FaultPolicy *policy, SkipTally *tally, Fault *const *faults,
 						int first, int end, const char **refusal);
+extern const char *policy_judge_totals(const FaultPolicy *policy, const SkipTally *tally,
+									   bool is_end);
 extern const char *policy_judge_end(const FaultPolicy *policy, const SkipTally *tally,
 									const Chunk *chunk);
 

@@ -40,6 +40,8 @@ run_to_end(StepLoop *loop)
 		if (error == NULL && !loop->is_complete && loop->run.workers > 1)
 			error = step_share_lead(loop);
 	}
+	if (loop->body != NULL && loop->body->wind_up != NULL)
+		loop->body->wind_up(loop->body);
 	return error;
 }
 

@@ -66,6 +66,10 @@ struct StepBody
 	/* Before each chunk: runs other step executions, and returns the error that ends this one. */
 	ErrorData *(*delegate)(StepBody *body, StepRun *run);
 
+	/* After the last chunk, or an error: sees what it has delegated to an end. */
+	void (*wind_up)(StepBody *body);
+	bool is_throttled; /* although it delegates */
+
 	/* Gives its committed place, if other workers can join it there; see ipc/turns.h. */
 	bool (*begin_sharing)(StepBody *body, StringInfo place);
 	void (*end_sharing)(StepBody *body);

@@ -10,6 +10,8 @@
 
 #include "catalog/role.h"
 #include "engine/partitioned.h"
+#include "engine/remote.h"
+#include "engine/remote_job.h"
 #include "engine/step_kinds.h"
 #include "value/json.h"
 
@@ -42,6 +44,8 @@ step_kinds_create(const StoredStep *step, const Bindings *bindings, bool is_part
 {
 	if (!is_partition && partitioned_is(step->definition))
 		return partitioned_create(step->definition, bindings);
+	if (json_get(step->definition, "nodes") != NULL && !partitioned_is(step->definition))
+		return remote_chunks_create(step->definition, bindings);
 	return kinds[find_kind(step)].create(step->definition, bindings);
 }
 
@@ -72,6 +76,8 @@ check_options(const Job *job, const StoredStep *step)
 	(void) json_get_number(step->definition, "start_limit", 0, 1, PG_INT32_MAX);
 	if (json_get(step->definition, "branch") != NULL)
 		(void) json_require_text(step->definition, "branch");
+	if (json_get(step->definition, "nodes") != NULL)
+		remote_job_check(step);
 	if (strcmp(step->kind, STEP_KIND_JOB) == 0)
 		(void) job_step_child(job, json_require_text(step->definition, "child"), false);
 	if (step_workers(step->definition) > 1 && strcmp(step->kind, STEP_KIND_TASKLET) == 0 &&
@@ -101,7 +107,9 @@ check_body(const Job *job, const StoredStep *step)
 
 	body = step_kinds_create(step, all != NULL ? all : bindings, true);
 	throttle = throttle_create(step->definition, all != NULL ? all : bindings);
-	if (all == NULL)
+
+	/* The tables of a partition that runs on a node are there. */
+	if (all == NULL || (all != bindings && json_get(step->definition, "nodes") != NULL))
 		return;
 	throttle_check(throttle, follows_tasklet);
 	body->check(body, follows_tasklet);

@@ -90,7 +90,8 @@ open_step(void *argument)
 	begin_step(loop);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	body = step_kinds_create(run->step, run->start->bindings, run->start->crew != NULL);
-	run->throttle = throttle_create(body->delegate == NULL ? run->definition : NULL,
+	run->throttle = throttle_create(body->delegate == NULL || body->is_throttled ? run->definition :
+																				   NULL,
 									run->start->bindings);
 	if (run->start->crew != NULL)
 		throttle_share(run->throttle, crew_pace(run->start->crew));

@@ -14,6 +14,7 @@
 
 int guc_max_workers = 4;
 int guc_max_record_size = 64 * 1024 * 1024;
+int guc_node_timeout = 30000;
 char *guc_read_directories;
 char *guc_write_directories;
 
@@ -50,6 +51,9 @@ guc_define_all(void)
 							"Sets the maximum size of one record of a file.", NULL,
 							&guc_max_record_size, guc_max_record_size, 1024, RECORD_SIZE_CEILING,
 							PGC_USERSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
+	DefineCustomIntVariable("batch.node_timeout", "Sets how long a node may take to answer.",
+							"Its work may take any time.", &guc_node_timeout, guc_node_timeout, 500,
+							PG_INT32_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomStringVariable("batch.read_directories",
 							   "Lists directories under which jobs may read files.",
 							   "Roles with the privileges of pg_read_server_files need none.",

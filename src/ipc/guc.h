@@ -9,6 +9,7 @@
 
 extern int guc_max_workers;
 extern int guc_max_record_size;
+extern int guc_node_timeout;
 extern char *guc_read_directories;
 extern char *guc_write_directories;
 

@@ -9,6 +9,7 @@
 #include "read/formats.h"
 #include "read/query_source.h"
 #include "read/queue_reader.h"
+#include "read/shipped.h"
 #include "read/table_source.h"
 #include "value/json.h"
 
@@ -21,6 +22,7 @@ static const struct
 	{"table", table_reader_create, table_reader_options},
 	{"query", query_reader_create, query_reader_options},
 	{"queue", queue_reader_create, queue_reader_options},
+	{"shipped", shipped_reader_create, shipped_reader_options},
 };
 
 static const struct

@@ -100,6 +100,7 @@ CREATE TABLE batch_catalog.step_execution (
     first_id           bigint,          -- where this resumes others, the first of them
     parent_id          bigint,          -- of a partition; the parent's own counters stay 0
     pass               integer,         -- which visit of the step it is; NULL once from_step voids it
+    node               text,            -- on which a partition runs
     took_stop          boolean NOT NULL DEFAULT false,  -- a transition stopped the job after it
     status             text NOT NULL DEFAULT 'STARTED',
     exit_code          text NOT NULL DEFAULT 'EXECUTING',

@@ -33,6 +33,10 @@ LANGUAGE sql AS $$
         WHERE instance_id = instance AND first_id IS NULL
     ), block AS (
         DELETE FROM batch_catalog.result_block WHERE step_run_id = ANY (ARRAY(TABLE run))
+    ), unit AS (
+        DELETE FROM batch_catalog.unit WHERE step_run_id = ANY (ARRAY(TABLE run))
+    ), shipped AS (
+        DELETE FROM batch_catalog.shipped_items WHERE instance_id = instance
     ), held AS (
         DELETE FROM batch_catalog.held_item WHERE step_run_id = ANY (ARRAY(TABLE run)) RETURNING id
     )

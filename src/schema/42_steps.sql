@@ -8,7 +8,7 @@ DECLARE
     of_every_step CONSTANT text :=
         'retry_on text[], max_attempts integer, backoff interval, settings text[], '
         'max_rows_per_second numeric, max_replication_lag interval, run_between text, '
-        'pause_when text, workers integer, partitioner text, grid_size integer';
+        'pause_when text, workers integer, partitioner text, grid_size integer, nodes text[]';
     of_flow CONSTANT text :=
         ', branch text, start_limit integer, allow_start_if_complete boolean, replace boolean';
     of_chunks CONSTANT text :=

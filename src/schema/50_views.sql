@@ -91,7 +91,7 @@ SELECT s.id AS step_execution_id,
        s.last_updated,
        s.job_name, s.parent_id, t.retry_count, t.read_time, t.process_time, t.write_time,
        s.error ->> 'sqlstate' AS sqlstate,
-       s.context
+       s.context, s.node
 FROM batch_catalog.visible_step_execution s,
 LATERAL (SELECT sum(commit_count)::bigint AS commit_count,
                 sum(read_count)::bigint AS read_count,

@@ -437,6 +437,12 @@ json_get_int64(Jsonb *object, const char *key)
 }
 
 void
+json_add_bool(JsonbParseState *object, const char *key, bool value)
+{
+	json_add(object, key, &(JsonbValue){.type = jbvBool, .val.boolean = value});
+}
+
+void
 json_add_int64(JsonbParseState *object, const char *key, int64 value)
 {
 	json_add(object, key,

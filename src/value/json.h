@@ -40,6 +40,7 @@ extern void json_add_texts(JsonbParseState *object, const char *key, List *texts
 extern void json_add_jsonb(JsonbParseState *object, const char *key, Jsonb *value);
 extern void json_add_datum(JsonbParseState *object, const char *key, Datum value, bool isnull,
 						   Oid type);
+extern void json_add_bool(JsonbParseState *object, const char *key, bool value);
 extern void json_add_int64(JsonbParseState *object, const char *key, int64 value);
 extern void json_add_all(JsonbParseState *object, Jsonb *other);
 extern Jsonb *json_end(JsonbParseState *object);

@@ -87,6 +87,9 @@ struct Writer
 	/* Set by set_shape(): the names of its targets' foreign keys to themselves */
 	List *self_references;
 
+	/* The time that others will spend on what it takes: 0 for none, -1 if not yet known */
+	double usecs_per_item;
+
 	bool only_adds; /* rows, and to one table */
 
 	/*

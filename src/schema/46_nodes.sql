@@ -1,0 +1,19 @@
+
+/*
+ * What a manager calls on its nodes.  A unit is a job of the mapped role like any other,
+ * so these give that role nothing that it could not do by hand.
+ */
+
+CREATE FUNCTION batch.node_identity()
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_identity';
+COMMENT ON FUNCTION batch.node_identity IS 'for a manager: what tells this node from others';
+
+CREATE FUNCTION batch.node_start(job jsonb, ticket text, tuning jsonb, items jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_start';
+COMMENT ON FUNCTION batch.node_start IS
+    'for a manager: start or resume a partition or a chunk, unless it runs or has completed';
+
+CREATE FUNCTION batch.node_report(job text, ticket text, last_skip bigint, stop text)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_report';
+COMMENT ON FUNCTION batch.node_report IS
+    'for a manager: wait briefly for a partition or a chunk to end, and say how far it is';
