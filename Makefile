@@ -30,7 +30,7 @@ override with_llvm = no
 PG_CONFIG ?= pg_config
 
 # These install what they need, PGXS included, so they must work without it.
-STANDALONE = test torture demo bench lint format
+STANDALONE = test torture soak demo bench lint format
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -54,6 +54,9 @@ export FILE PG_CONFIG
 
 test:
 	@test/tools/run-tests
+
+soak:
+	@SOAK_CHUNKS=100000 SOAK_JOBS=5000 TEST_TIMEOUT=0 TESTS=test/t/062_soak.pl test/tools/run-tests
 
 lint format:
 	@test/tools/$@
