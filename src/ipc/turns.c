@@ -66,6 +66,11 @@ static struct
 	TimestampTz start;
 	TimestampTz waits_since; /* or 0 */
 	int64 waited_usecs;
+
+	/* What no other worker can do at the same time */
+	TimestampTz serial_since; /* when it first needed its turn and had it; or 0 */
+	int64 cutting_usecs;
+	int64 serial_usecs;
 } mine = {NO_TURN};
 
 Size
@@ -123,8 +128,19 @@ turns_join(void *space, StringInfo place)
 void
 turns_leave(void)
 {
+	ereport(DEBUG1,
+			errmsg_internal("worker spent %.3f ms cutting and %.3f ms in its turns",
+							(double) mine.cutting_usecs / 1000, (double) mine.serial_usecs / 1000));
+	mine.cutting_usecs = mine.serial_usecs = 0;
 	ConditionVariableCancelSleep();
 	turns = NULL;
+}
+
+/* Has all been cut, or has a worker failed or stopped? */
+bool
+turns_are_over(void)
+{
+	return *(volatile bool *) &turns->is_over;
 }
 
 static void
@@ -155,7 +171,7 @@ turn_take(void)
 	}
 	ConditionVariableCancelSleep();
 	mine.start = GetCurrentTimestamp();
-	mine.waited_usecs = 0;
+	mine.waited_usecs = mine.serial_since = 0;
 	return mine.number != NO_TURN;
 }
 
@@ -171,6 +187,7 @@ turn_pass_cut(StringInfo place)
 {
 	if (place != NULL)
 		store_place(&turns->cut, place);
+	mine.cutting_usecs += GetCurrentTimestamp() - mine.start;
 	SpinLockAcquire(&turns->mutex);
 	mine.is_cutting = turns->is_cutting = false;
 	turns->is_over |= place == NULL;
@@ -192,6 +209,7 @@ void
 turn_pass(StringInfo place)
 {
 	store_place(&turns->committed, place);
+	mine.serial_usecs += GetCurrentTimestamp() - mine.serial_since;
 	SpinLockAcquire(&turns->mutex);
 	turns->head++;
 	SpinLockRelease(&turns->mutex);
@@ -243,18 +261,27 @@ will_come(void)
 	return mine.number <= *(volatile int64 *) &turns->last;
 }
 
+static void
+begin_serial_work(void)
+{
+	if (turn_is_taken() && mine.serial_since == 0)
+		mine.serial_since = GetCurrentTimestamp();
+}
+
 /* Within a chunk.  It ends as if cancelled when turn_must_yield() says so. */
 void
 turn_await(void)
 {
-	if (!turn_is_ahead())
-		return;
-	mine.waits_since = GetCurrentTimestamp();
-	while (turn_is_ahead())
-		sleep_until_change();
-	ConditionVariableCancelSleep();
-	mine.waited_usecs += GetCurrentTimestamp() - mine.waits_since;
-	mine.waits_since = 0;
+	if (turn_is_ahead())
+	{
+		mine.waits_since = GetCurrentTimestamp();
+		while (turn_is_ahead())
+			sleep_until_change();
+		ConditionVariableCancelSleep();
+		mine.waited_usecs += GetCurrentTimestamp() - mine.waits_since;
+		mine.waits_since = 0;
+	}
+	begin_serial_work();
 }
 
 /* Between attempts.  Returns false if the turn will not come, or we are to stop. */
@@ -265,6 +292,7 @@ turn_await_idle(void)
 	while (turn_is_ahead() && will_come() && !my_slot->stop_requested)
 		sleep_until_change();
 	ConditionVariableCancelSleep();
+	begin_serial_work();
 	return !turn_is_ahead();
 }
 

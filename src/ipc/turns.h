@@ -13,6 +13,7 @@
 extern Size turns_size(void);
 extern void turns_join(void *space, StringInfo place);
 extern void turns_leave(void);
+extern bool turns_are_over(void);
 
 /* In this order */
 extern bool turn_take(void);

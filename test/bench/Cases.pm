@@ -12,6 +12,9 @@
 #	output	true if all must leave the same bytes in the file :'output' instead
 #	rows	a cap on the file's rows, for work that is slow by nature
 #	repeat	how often the timed SQL is run in a round
+#	halves	true if $FIRST_HALF and $SECOND_HALF, in the peer's shell, name the halves of the file
+#	alone	for a case with several workers: ours with one, to which its serial share relates
+#	index	SQL whose indexes on "target" those of ours may exceed by a tenth at most
 #	memory	the most private memory that the worker may use, in MB
 #
 # A case with no input has no rows to compare.  Two kinds measure something else than speed:
@@ -201,6 +204,42 @@ sub exporting
 		memory => 64);
 }
 
+# The same case for two workers.  Of several peers, only the first is kept.
+sub shared
+{
+	my %case = @_;
+
+	return (
+		%case,
+		alone => $case{ours},
+		ours => $case{ours} =~ s/\);$/, workers => 2);/r,
+		peer => ref $case{peer} ? $case{peer}[0] : $case{peer});
+}
+
+my %two_copies = (
+	shared(%csv),
+	against => 'two COPYs at once',
+	halves => 1,
+	peer => <<'SQL');
+\! for half in "$FIRST_HALF" "$SECOND_HALF"; do psql -Xqc "COPY target FROM '$half' (FORMAT csv, HEADER)" & done; wait
+SQL
+
+sub hashing
+{
+	my ($source, $setup) = @_;
+	my $processor = $transform =~ s/note$/md5(repeat(description, 200)) AS note FROM items/r;
+	my $alone = "CALL batch.load('target', $source, processor => '$processor');";
+
+	return shared(
+		%csv,
+		against => 'one worker',
+		target => 1.8,
+		setup => $setup,
+		ours => $alone,
+		peer => $alone,
+		rows => 400_000);
+}
+
 our @all = (
 	{ %csv, name => 'plain', work => 'CSV, no index', target => 3, setup => $plain },
 	{ %csv, name => 'keyed', work => 'CSV, primary key', target => 2 },
@@ -312,6 +351,42 @@ our @all = (
 			$keyed),
 		name => 'move',
 		work => 'in_chunks move',
+	},
+	{ %two_copies, name => 'plain_2', work => 'CSV, no index', target => 2, setup => $plain },
+	{
+		%two_copies,
+		name => 'keyed_2',
+		work => 'CSV, primary key',
+		target => 1.5,
+		index => $csv{peer}
+	},
+	{
+		%two_copies,
+		name => 'uuid_2',
+		work => 'CSV, random key',
+		target => 1.5,
+		setup => "CREATE TABLE target ($Input::columns, PRIMARY KEY (reference));",
+		index => $csv{peer},
+	},
+	{ shared(transforming($plain)), name => 'table_2', work => 'table, no index', target => 2.5 },
+	{
+		shared(in_chunks('target', "$backfill WHERE %s")),
+		name => 'update_2',
+		work => 'in_chunks UPDATE',
+		against => 'one statement',
+		target => 1.3,
+	},
+	{
+		hashing(":'input', only_new => false", $plain),
+		name => 'cpu_file_2',
+		work => 'costly processor, CSV',
+	},
+	{
+		hashing(
+			"batch.table_reader('source'), if_complete => 'rerun'",
+			filled('source', 1) . $plain),
+		name => 'cpu_table_2',
+		work => 'costly processor, table',
 	},
 	steady('sparse', 'id', 'UPDATE source SET id = id * id;'),
 	steady('pair', 'currency, id', ''),

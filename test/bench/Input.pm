@@ -167,6 +167,20 @@ sub write_format
 	return [];
 }
 
+sub write_half
+{
+	my ($file, $rows, $clean, $is_first) = @_;
+
+	print $file scalar readline $clean;
+	foreach my $id (1 .. $rows)
+	{
+		my $line = readline $clean;
+
+		print $file $line if ($id <= $rows / 2) == $is_first;
+	}
+	return [];
+}
+
 sub generate
 {
 	my ($kind, $rows) = @_;
@@ -193,8 +207,8 @@ sub generate
 		open my $file, '>', $path;
 		srand $seed + 1;
 		$lost =
-		  $formats{$kind}
-		  ? write_format($file, $clean, $formats{$kind})
+			$formats{$kind} ? write_format($file, $clean, $formats{$kind})
+		  : $kind =~ /_half$/ ? write_half($file, $rows, $clean, $kind eq 'first_half')
 		  : write_faulty($file, $rows, $clean, $faults{$kind});
 		close $file;
 		close $clean;

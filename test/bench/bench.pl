@@ -8,7 +8,7 @@ use autodie;
 
 use Cwd qw(getcwd);
 use Digest::MD5;
-use List::Util qw(max min);
+use List::Util qw(max min sum);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use Cases;
@@ -18,6 +18,7 @@ use Traffic;
 
 # Chunks are sized by the clock, so two peaks are never quite equal.
 my $memory_tolerance = 1.1;
+my $index_tolerance = 1.1;
 my $sample_interval = 0.005;
 
 my $output = getcwd() . '/output';
@@ -26,7 +27,8 @@ my $rounds = number_option('ROUNDS', 5);
 my $memory_rows = number_option('MEMORY_ROWS', undef);
 my @cases = chosen_cases();
 my $monitor = Session->new('postgres');
-my (@speed_report, @memory_report, @slowdown_report, @latency_report);
+my (@speed_report, @memory_report, @slowdown_report, @latency_report, @serial_report,
+	@index_report);
 my $misses = 0;
 
 sub number_option
@@ -78,6 +80,12 @@ sub choose_input
 
 	$session->query("\\set clean '$clean->{path}'\n\\set input '$input->{path}'");
 	$session->query("\\set rows $count\n\\set output '$output'");
+	if ($case->{halves})
+	{
+		$session->query("\\setenv PGDATABASE :DBNAME");
+		$session->query("\\setenv \U$_\E '" . Input::file($_, $count)->{path} . "'")
+		  for qw(first_half second_half);
+	}
 	return $input->{lost};
 }
 
@@ -188,6 +196,67 @@ sub measure_speed
 	  sprintf "%-11s %-24s %-24s %9.1f %9.1f %6.2fx %6.2fx  %s\n",
 	  @$case{qw(name work against)}, $ours, $peer, $peer / $ours, $case->{target},
 	  verdict($peer / $ours >= $case->{target});
+	return;
+}
+
+# The milliseconds that the workers, by their debug messages, spent cutting and at their turns.
+sub serial_time
+{
+	my ($session, $case) = @_;
+	my $offset = -s 'server.log';
+
+	take_turn($session, $case,
+		$case->{ours} =~ s/\);$/, settings => '{log_min_messages=debug1}');/r, []);
+
+	open my $log, '<', 'server.log';
+	seek $log, $offset, 0;
+	my @times = map { /spent ([\d.]+) ms cutting and ([\d.]+) ms in its turns/ } readline $log;
+	close $log;
+
+	die "$case->{name}: the step was not shared; more ROWS would give it time\n" if @times < 4;
+	return sum(@times);
+}
+
+# That work overlaps with the other workers' own, so it only caps their gain.
+sub measure_serial_share
+{
+	my ($session, $case) = @_;
+
+	choose_input($session, $case, $rows);
+
+	my $alone =
+	  1000 * median(map { (take_turn($session, $case, $case->{alone}, []))[0] } 1 .. $rounds);
+	my $serial = median(map { serial_time($session, $case) } 1 .. $rounds);
+
+	push @serial_report, sprintf "%-11s %9.1f %9.1f %6.1f%% %6.1fx %6.1fx\n", $case->{name}, $alone,
+	  $serial, 100 * $serial / $alone, map { min($_, $alone / $serial) } 8, 32;
+	return;
+}
+
+# In MB
+sub index_size
+{
+	my ($session, $case, $sql) = @_;
+
+	prepare($session, $case);
+	$session->query($sql);
+
+	my $size = $session->query("SELECT pg_indexes_size('target');");
+
+	drop_tables($session);
+	return $size / 2**20;
+}
+
+sub measure_index
+{
+	my ($session, $case) = @_;
+
+	choose_input($session, $case, $rows);
+
+	my ($ours, $one, $peer) = map { index_size($session, $case, $case->{$_}) } qw(ours index peer);
+
+	push @index_report, sprintf "%-11s %9.1f %9.1f %9.1f  %s\n", $case->{name}, $ours, $one, $peer,
+	  verdict($ours <= $one * $index_tolerance);
 	return;
 }
 
@@ -318,6 +387,8 @@ foreach my $case (@cases)
 	$session->query('CREATE EXTENSION batch;');
 	measure_memory($session, $case) if $case->{memory};
 	measure_speed($session, $case) if $case->{target};
+	measure_serial_share($session, $case) if $case->{alone};
+	measure_index($session, $case) if $case->{index};
 	measure_slowdown($session, $case) if $case->{slowdown};
 	measure_latency($session, $case) if $case->{latency};
 }
@@ -326,6 +397,20 @@ print "\nMedians of $rounds rounds, on $rows rows unless the case caps them\n\n"
 printf "%-11s %-24s %-24s %9s %9s %7s %7s\n", 'case', 'work', 'against', 'batch ms', 'peer ms',
   'ratio', 'target';
 print @speed_report;
+
+if (@serial_report)
+{
+	print "\nWork that only one worker can do at a time, and the most that 8 or 32 could gain\n\n";
+	printf "%-11s %9s %9s %7s %7s %7s\n", 'case', 'alone ms', 'serial ms', 'share', 'at 8', 'at 32';
+	print @serial_report;
+}
+
+if (@index_report)
+{
+	print "\nThe size of the index, in MB\n\n";
+	printf "%-11s %9s %9s %9s\n", 'case', 'batch', 'one COPY', 'two COPYs';
+	print @index_report;
+}
 
 if (@slowdown_report)
 {
