@@ -47,7 +47,7 @@ if ($torture->{is_broken})
 }
 
 # Chance would seldom find the moments at which a file and the checkpoint disagree.
-my %small = (workers => 1, partitioning => '', count => 100, chunk_size => 20);
+my %small = (workers => 1, shape => 'plain', partitioning => '', count => 100, chunk_size => 20);
 for my $point ('write', 'fsync', 'rename', 'move', 'fsync move')
 {
 	my %load = (%small, reader => 'csv', moves => 1, writer => 'csv');

@@ -12,7 +12,8 @@ use Load qw(pick chance);
 sub new
 {
 	my ($class, $server, %options) = @_;
-	my $self = bless { server => $server, loads => [], checks => [], tables => [], steps => 0 },
+	my $self =
+	  bless { server => $server, loads => [], checks => [], tables => [], steps => 0, pauses => 0 },
 	  $class;
 	my @settings = (
 		chance(0.3) ? 'synchronous_commit=off' : (),
@@ -27,8 +28,9 @@ sub new
 	}
 	else
 	{
-		pick(\&add_work, \&add_work, \&add_work, \&add_split, \&add_child, \&add_loop, \&add_detour)
-		  ->($self, 'main')
+		pick(
+			\&add_work, \&add_work, \&add_work, \&add_split, \&add_child,
+			\&add_loop, \&add_detour, \&add_recovery, \&add_pause)->($self, 'main')
 		  for 1 .. pick(1, 1, 2, 3);
 		$self->add_epilogue if chance(0.3);
 	}
@@ -166,14 +168,43 @@ sub add_detour
 {
 	my ($self, $job) = @_;
 	my $name = $self->next_name;
-	my $after = 'step' . ($self->{steps} + 1);
 
 	$self->add(<<"SQL");
 SELECT batch.add_tasklet('$job', '$name', \$\$SELECT batch.set_exit_code('AROUND')\$\$);
 SELECT batch.add_tasklet('$job', '${name}_trap', 'SELECT 1 / 0')
 SQL
+	$self->add_successor($job, $name, 'AROUND');
+	return;
+}
+
+sub add_recovery
+{
+	my ($self, $job) = @_;
+	my $name = $self->next_name;
+
+	$self->add("SELECT batch.add_tasklet('$job', '$name', 'SELECT 1 / 0')");
+	$self->add_successor($job, $name, 'FAILED');
+	return;
+}
+
+sub add_pause
+{
+	my ($self, $job) = @_;
+
+	$self->add_tasklet($job);
+	$self->add_successor($job, "step$self->{steps}", 'COMPLETED', q{end_status => 'STOPPED'});
+	$self->{pauses}++;
+	return;
+}
+
+sub add_successor
+{
+	my ($self, $job, $step, $exit_code, @options) = @_;
+
 	$self->add_work($job);
-	$self->add("SELECT batch.add_transition('$job', '$name', 'AROUND', '$after')");
+	$self->add("SELECT batch.add_transition('$job', '$step', '$exit_code', "
+		  . join(', ', "'step$self->{steps}'", @options)
+		  . ')');
 	return;
 }
 

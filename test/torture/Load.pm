@@ -106,6 +106,7 @@ sub new
 		writer => pick(sort(keys %layouts), qw(error error error ignore update update sql sql)),
 		workers => pick(1 .. 4),
 		partitioning => pick('', '', '', 'grid', 'list'),
+		shape => pick(qw(plain plain plain partitioned triggered deferred tree)),
 		is_audited => chance(0.3),
 		%options
 	}, $class;
@@ -116,19 +117,23 @@ sub new
 	$self->{layout} = $layouts{ $self->{writer} };
 	$self->{partitioning} = '' if $self->{reader} =~ /^(?:keyless|query)$/;
 	$self->{is_ordered} = !$self->{partitioning} && $self->{reader} ne 'queue';
+	$self->{shape} = 'plain'
+	  if ($self->{shape} eq 'deferred' && $self->{writer} !~ /error|sql/)
+	  || ($self->{shape} eq 'tree' && $self->{partitioning});
 	make_path("$self->{folder}/out", "$self->{folder}/done");
 	return $self;
 }
 
-# The first few are good, which tamper() relies on.
+# The first few are good, for tamper(), and so is the last, for a tree.  In that, which of two
+# equal keys is written first would depend on the chunks.
 sub make_record
 {
 	my ($self, $n) = @_;
 	my %record = (n => $n, key => $n, amount => 100 + int rand 900, note => pick(@notes));
 
 	$record{note} =~ tr/\n/ / if $self->{format} && $self->{format}{is_one_line};
-	return \%record if $n <= 3 || !chance($self->{bad_share});
-	if ($self->{is_ordered} && chance(0.4))
+	return \%record if $n <= 3 || $n == $self->{count} || !chance($self->{bad_share});
+	if ($self->{is_ordered} && $self->{shape} ne 'tree' && chance(0.4))
 	{
 		$record{key} = $n - 1 - int rand pick(3, $n - 1);
 	}
@@ -253,7 +258,8 @@ sub define
 		  @records);
 	my $kind = $self->{layout} ? 'file' : $self->{writer} =~ s/sql/error/r;
 
-	$self->{server}->query("CALL create_load('$name', '$truth', '$kind')");
+	$self->{server}
+	  ->query("CALL create_load('$name', '$truth', '$kind', '$self->{shape}', $self->{count})");
 	push @options, "workers => $self->{workers}", 'skip_limit => 100000', q{backoff => '1 ms'},
 	  q{checks => '{amount >= 0}'}, <<'SQL';
 processor => $$SELECT n, key, CASE amount WHEN 13 THEN batch.reject('unlucky', amount) ELSE amount END AS amount,
@@ -264,7 +270,8 @@ SQL
 	push @options, 'partitioner => ' . sql_literal($self->{partitioner})
 	  if $self->{partitioning} eq 'list';
 
-	my $sql = "SELECT batch.add_step('$job', '$name', $reader, "
+	my $sql =
+	  "-- $self->{count} records, and a $self->{shape} target\nSELECT batch.add_step('$job', '$name', $reader, "
 	  . join(', ', $self->writer, @options) . ");\n";
 	return !$self->{is_audited} ? $sql : $sql . <<"SQL";
 SELECT batch.add_listener('$job', 'after_write', 'INSERT INTO $name.audit SELECT n FROM items', '$name');

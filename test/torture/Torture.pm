@@ -29,6 +29,7 @@ my %faults = (
 	stop =>
 	  [ 4, sub { run_sql(@_, 'SELECT batch.stop(\'main\', ' . pick('true', 'false') . ')') } ],
 	tune => [ 2, \&tune ],
+	'rival jobs' => [ 2, \&launch_rivals ],
 	deadlock => [ 2, \&deadlock, '40P01' ],
 	'transient error' =>
 	  [ 3, sub { fail(@_, qr/^before commit/, 'error ' . pick(qw(40P01 40001))) }, '40P01|40001' ],
@@ -95,6 +96,15 @@ sub tune
 	my ($self, $point) = @_;
 
 	return $self->run_sql($point, "SELECT batch.tune('main', workers => " . pick(1 .. 4) . ')');
+}
+
+sub launch_rivals
+{
+	my ($self, $point) = @_;
+
+	return $self->run_sql($point, <<'SQL');
+SELECT batch.start('rival', jsonb_build_object('n', nextval('rival_number'))) FROM generate_series(1, 10)
+SQL
 }
 
 # A chunk holds its table, and will want its step's row.
@@ -222,7 +232,7 @@ sub run_to_completion
 		push @{ $self->{story} }, $end;
 		last if $end eq 'COMPLETED';
 		die "no fault accounts for how the job has ended\n"
-		  if $restarts >= grep({ / at "/ } @{ $self->{story} })
+		  if $restarts >= $self->{job}{pauses} + grep({ / at "/ } @{ $self->{story} })
 		  || ($end ne 'STOPPED' && !grep { $end =~ /^\w+ (?:$_)/ } keys %{ $self->{excused} });
 		$_->mend for @{ $self->{job}{loads} };
 		$launch = q{SELECT batch.restart('main')};

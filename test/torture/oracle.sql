@@ -1,7 +1,9 @@
 -- The tables of a load, and what plain SQL says they must hold once its job has completed.
 
--- The kind is "file", or what a table's writer does on a conflict.
-CREATE PROCEDURE create_load(name text, truth_file text, kind text) LANGUAGE plpgsql
+CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+
+-- The kind is "file", or what a table's writer does on a conflict.  The shape is the target's.
+CREATE PROCEDURE create_load(name text, truth_file text, kind text, shape text, count int) LANGUAGE plpgsql
 SET search_path = public AS $$
 BEGIN
 	EXECUTE format('CREATE SCHEMA %1$I; SET LOCAL search_path = %1$I', name);
@@ -29,10 +31,22 @@ BEGIN
 		CREATE TABLE source (n int PRIMARY KEY, key int, amount int, note text);
 		INSERT INTO source SELECT n, key, amount::int, note FROM truth WHERE line IS NULL ORDER BY md5(n::text);
 		CREATE VIEW ordered AS SELECT n, key, amount, note FROM source ORDER BY n;
-		CREATE TABLE target (n int, key int PRIMARY KEY, amount int CHECK (amount < 1000), note text);
+		CREATE TABLE target (n int, key int PRIMARY KEY %3$s, amount int CHECK (amount < 1000), note text) %4$s;
 		CREATE TABLE audit (n int);
 		CREATE TABLE output (number serial, line text);
-	$ddl$, truth_file, kind);
+	$ddl$, truth_file, kind, CASE shape WHEN 'deferred' THEN 'INITIALLY DEFERRED' END,
+		CASE shape WHEN 'partitioned' THEN 'PARTITION BY HASH (key)' END);
+
+	IF shape = 'partitioned' THEN
+		CREATE TABLE target_0 PARTITION OF target FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE target_1 PARTITION OF target FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+	ELSIF shape = 'triggered' THEN
+		CREATE TRIGGER pass BEFORE INSERT ON target FOR EACH ROW EXECUTE FUNCTION public.pass();
+	ELSIF shape = 'tree' THEN
+		-- Some rows come before their parent, which is the last.
+		EXECUTE format('ALTER TABLE target ADD parent int REFERENCES target '
+			'GENERATED ALWAYS AS (CASE n %% 50 WHEN 10 THEN %s END) STORED', count);
+	END IF;
 END $$;
 
 -- Returns NULL if the two queries have the same rows, each as often.
@@ -87,11 +101,16 @@ BEGIN
 	]) problem WHERE problem IS NOT NULL;
 END $$;
 
+-- Takes the slots that a job's helpers would like.
+SELECT batch.create_job('rival', 'n int', max_running => 10), batch.add_tasklet('rival', 'nap', 'SELECT pg_sleep(0.02)');
+CREATE SEQUENCE rival_number;
+
 -- Whatever the job was, nothing of it may be left running or stored.
 CREATE FUNCTION leftovers() RETURNS SETOF text
 BEGIN ATOMIC
 	SELECT 'a task is left' FROM batch_catalog.task
 	UNION SELECT 'a stored result is left' FROM batch_catalog.result_block
+	UNION SELECT 'a held item is left' FROM batch_catalog.held_item
 	UNION SELECT format('execution %s is %s', job_execution_id, status)
 	      FROM batch.job_execution WHERE end_time IS NULL
 	UNION SELECT format('step %s is %s', step_name, status) FROM batch.step_execution WHERE end_time IS NULL;
