@@ -121,9 +121,9 @@ chunk_share_begin(ChunkStep *step, StepRun *run)
 		turn_pass_cut(has_more ? end : NULL);
 		if (!has_more)
 			chunk_redo();
-		return chunk_size_cut_limits(&step->size);
+		limits = chunk_size_cut_limits(&step->size);
 	}
-	if (turn_is_taken() && !step->sharing.has_followed)
+	if (turn_is_taken() && !run->is_speculating && !step->sharing.has_followed)
 		follow(step, run, turn_committed_place(), NULL);
 	return limits;
 }

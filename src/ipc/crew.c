@@ -95,7 +95,10 @@ static void
 leader_died(dsm_segment *segment, Datum argument)
 {
 	slots_dismiss(dsm_segment_handle(segment));
-	slots_signal_stop(my_slot->execution_id, true);
+	if (my_slot->outcome == OUTCOME_TERMINATED)
+		slots_signal_termination(my_slot->execution_id);
+	else
+		slots_signal_stop(my_slot->execution_id, true);
 	await_helpers(dsm_segment_address(segment), do_nothing);
 }
 
@@ -196,7 +199,7 @@ helper_detached(dsm_segment *segment, Datum argument)
 	CrewShared *shared = crew->shared;
 
 	if (my_slot->outcome == OUTCOME_TERMINATED)
-		slots_signal_stop(my_slot->execution_id, true);
+		slots_signal_termination(my_slot->execution_id);
 	else if (my_slot->outcome == OUTCOME_FAILED)
 		crew_report_error(crew, 0, json_from_error(slots_cause_of_death(my_slot)));
 

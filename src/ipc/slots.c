@@ -204,7 +204,7 @@ signal_workers(int64 execution_id, bool stops, int signal)
 		if (!serves(slot, execution_id))
 			continue;
 		slot->stop_requested |= stops;
-		slot->tunings += !stops;
+		slot->tunings += !stops && signal == SIGUSR1;
 		if (slot->state == SLOT_RUNNING && slot != my_slot)
 			(void) kill(slot->pid, signal);
 	}
@@ -222,6 +222,17 @@ void
 slots_signal_tuning(int64 execution_id)
 {
 	signal_workers(execution_id, false, SIGUSR1);
+}
+
+/*
+ * For a worker that was terminated.  If the server is shutting down, the others could
+ * record a mere stop before they get its signal, and would not be taken to have crashed.
+ */
+void
+slots_signal_termination(int64 execution_id)
+{
+	signal_workers(execution_id, false, SIGTERM);
+	slots_signal_stop(execution_id, true);
 }
 
 /* Brings the crew up to so many helpers, as far as slots are free and no task waits for one. */

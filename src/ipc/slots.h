@@ -63,6 +63,7 @@ extern void slots_signal_tuning(int64 execution_id);
 /* For a worker that leads or helps a crew */
 extern void slots_recruit(dsm_handle crew, int helpers);
 extern void slots_dismiss(dsm_handle crew);
+extern void slots_signal_termination(int64 execution_id);
 extern bool slots_have_backlog(void);
 
 /* For a dispatcher */

@@ -1,14 +1,18 @@
 -- Workers that die at awkward moments, and settings under which working ahead is unsafe.
 \ir include/steps.sql
 
-SELECT plan(7);
+SELECT plan(8);
 
 CREATE FUNCTION leader() RETURNS int
 RETURN (SELECT pid FROM pg_stat_activity
 		WHERE backend_type = 'batch worker' AND datname = current_database() ORDER BY backend_start LIMIT 1);
 
+CREATE PROCEDURE signal(pid int, name text) LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE format('COPY (SELECT WHERE false) TO PROGRAM %L', format('kill -%s %s', name, pid));
+END $$;
+
 -- The leader finishes its partition once a helper is at the gate, and then waits for that one.
--- The helper outlasts a first cancellation, as a slow one would.
 CREATE TABLE visit (partition_name text);
 CREATE FUNCTION hold_helper() RETURNS bool LANGUAGE plpgsql AS $$
 BEGIN
@@ -19,9 +23,6 @@ BEGIN
 		RETURN true;
 	END IF;
 	RETURN gate();
-EXCEPTION WHEN query_canceled THEN
-	PERFORM pg_advisory_xact_lock(2), gate();
-	RAISE;
 END $$;
 
 CALL define_command('tasklet', 'held', 'INSERT INTO visit SELECT partition.name WHERE hold_helper()',
@@ -29,13 +30,25 @@ CALL define_command('tasklet', 'held', 'INSERT INTO visit SELECT partition.name 
 CALL start_to_gate('held');
 CALL await($$EXISTS (SELECT FROM visit)$$);
 CALL await($$(SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = leader())$$);
+SELECT pid AS helper FROM pg_locks WHERE locktype = 'advisory' AND NOT granted \gset
+CALL signal(:helper, 'STOP');
 SELECT pg_terminate_backend(leader()) \gset
-CALL await($$EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 2)$$);
 SELECT pg_sleep(0.2) \gset
 SELECT is(outcome('held'), 'STARTED', 'an execution does not end while a helper of its dead leader is at work');
-CALL finish_from_gate();
+CALL signal(:helper, 'CONT');
+CALL await_idle();
+CALL open_gate();
 SELECT is(outcome('held'), 'STOPPED 57P01', 'a leader that is terminated as it waits for helpers ends STOPPED');
 SELECT is((SELECT count(*) FROM visit), 1::bigint, 'and the helper has rolled back');
+
+-- A server that shuts down may reach a helper first.  A recorded stop would not resume.
+CALL define_command('tasklet', 'both', 'SELECT gate()', 'grid_size => 2, workers => 2');
+CALL start_to_gate('both');
+CALL await_gate(2);
+SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND pid <> leader() \gset
+CALL await_idle();
+CALL open_gate();
+SELECT is(outcome('both'), 'STOPPED 57P01', 'a helper that is terminated takes its leader with it');
 
 CREATE OR REPLACE FUNCTION hold_helper() RETURNS bool RETURN true;
 CALL attempt('held');

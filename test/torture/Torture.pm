@@ -19,25 +19,30 @@ use Time::HiRes qw(time);
 my $stuck_seconds = 60;
 
 # Each returns false if it cannot strike here.  It comes with its weight, and with a pattern
-# for the errors that it may end an execution with.
+# for the ends that it may give an execution.
 my %faults = (
-	'kill -9' => [ 6, \&kill_process, '57P02' ],
-	'immediate shutdown' => [ 1, sub { shut_down(@_, 'QUIT') }, '57P02' ],
-	'fast shutdown' => [ 1, sub { shut_down(@_, 'INT') }, '57P02' ],
-	terminate => [ 6, sub { signal_process(@_, 'terminate') }, '57P01' ],
-	cancel => [ 4, sub { signal_process(@_, 'cancel') } ],
-	stop =>
-	  [ 4, sub { run_sql(@_, 'SELECT batch.stop(\'main\', ' . pick('true', 'false') . ')') } ],
+	'kill -9' => [ 6, \&kill_process, 'FAILED 57P02' ],
+	'immediate shutdown' => [ 1, sub { shut_down(@_, 'QUIT') }, 'FAILED 57P02' ],
+	'fast shutdown' => [ 1, sub { shut_down(@_, 'INT') }, 'FAILED 57P02' ],
+	terminate => [ 6, sub { signal_process(@_, 'terminate') }, 'STOPPED' ],
+	cancel => [ 4, sub { signal_process(@_, 'cancel') }, 'STOPPED' ],
+	stop => [
+		4, sub { run_sql(@_, 'SELECT batch.stop(\'main\', ' . pick('true', 'false') . ')') },
+		'STOPPED'
+	],
 	tune => [ 2, \&tune ],
 	'rival jobs' => [ 2, \&launch_rivals ],
-	deadlock => [ 2, \&deadlock, '40P01' ],
-	'transient error' =>
-	  [ 3, sub { fail(@_, qr/^before commit/, 'error ' . pick(qw(40P01 40001))) }, '40P01|40001' ],
+	deadlock => [ 2, \&deadlock, 'FAILED 40P01' ],
+	'transient error' => [
+		3,
+		sub { fail(@_, qr/^before commit/, 'error ' . pick(qw(40P01 40001))) },
+		'FAILED 40(?:P01|001)'
+	],
 	DDL => [ 4, \&change_table ],
-	'full disk' => [ 6, \&fill_disk, '53100' ],
-	'I/O error' => [ 4, sub { fail(@_, qr/^(?!before|after)/, 'errno ' . EIO) }, '58030' ],
-	'changed file' => [ 4, \&change_file, '55000 cannot continue reading file|\w+ file .* changed' ]
-);
+	'full disk' => [ 6, \&fill_disk, 'FAILED 53100' ],
+	'I/O error' => [ 4, sub { fail(@_, qr/^(?!before|after)/, 'errno ' . EIO) }, 'FAILED 58030' ],
+	'changed file' =>
+	  [ 4, \&change_file, 'FAILED \w+ (?:cannot continue reading file|file .* changed)' ]);
 my @lottery = map { ($_) x $faults{$_}[0] } sort keys %faults;
 
 sub new
@@ -233,7 +238,8 @@ sub run_to_completion
 		last if $end eq 'COMPLETED';
 		die "no fault accounts for how the job has ended\n"
 		  if $restarts >= $self->{job}{pauses} + grep({ / at "/ } @{ $self->{story} })
-		  || ($end ne 'STOPPED' && !grep { $end =~ /^\w+ (?:$_)/ } keys %{ $self->{excused} });
+		  || !grep { $end =~ /^$_/ } keys %{ $self->{excused} },
+		  $self->{job}{pauses} ? 'STOPPED' : ();
 		$_->mend for @{ $self->{job}{loads} };
 		$launch = q{SELECT batch.restart('main')};
 	}
