@@ -118,7 +118,7 @@ sub new
 	$self->{partitioning} = '' if $self->{reader} =~ /^(?:keyless|query)$/;
 	$self->{is_ordered} = !$self->{partitioning} && $self->{reader} ne 'queue';
 	$self->{shape} = 'plain'
-	  if ($self->{shape} eq 'deferred' && $self->{writer} !~ /error|sql/)
+	  if ($self->{shape} =~ /deferred|tree/ && $self->{writer} !~ /error|sql/)
 	  || ($self->{shape} eq 'tree' && $self->{partitioning});
 	make_path("$self->{folder}/out", "$self->{folder}/done");
 	return $self;
