@@ -22,7 +22,8 @@ typedef struct JobStep
 {
 	StepBody base;
 	char *child;
-	Statement *select; /* of more parameters, or NULL */
+	Statement *select;	/* of more parameters, or NULL */
+	TupleDesc selected; /* its result, while it runs */
 	MemoryContext context;
 	Jsonb *state;
 
@@ -60,12 +61,18 @@ job_step_child(const Job *parent, const char *name, bool launches)
 	return child;
 }
 
+static void
+take_names(QueryDesc *query, void *step)
+{
+	((JobStep *) step)->selected = query->tupDesc;
+}
+
 static bool
 take_parameters(TupleTableSlot *row, void *argument)
 {
 	JobStep *step = argument;
 
-	step->parameters = json_copy(step->context, canonical_row(row));
+	step->parameters = json_copy(step->context, canonical_row(row, step->selected));
 	return true;
 }
 
@@ -77,8 +84,7 @@ launch(JobStep *step, const JobRun *run, const Job *child)
 
 	step->parameters = json_end(json_begin());
 	if (step->select != NULL &&
-		statement_run(step->select,
-					  &(StatementCall){.on_row = take_parameters, .argument = step}) != 1)
+		statement_run(step->select, &(StatementCall){NULL, take_names, take_parameters, step}) != 1)
 		ereport(ERROR,
 				errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg("the parameters of a job step must be exactly one row"));

@@ -30,6 +30,7 @@ typedef struct Parent
 {
 	StepBody base;
 	Statement *partitioner; /* or NULL, for a grid */
+	TupleDesc listed;		/* its result, while it runs */
 	int grid_size;
 	const Bindings *bindings;
 	MemoryContext context;
@@ -106,6 +107,7 @@ add_partition(Parent *parent, const Partition *partition)
 static void
 begin_listing(QueryDesc *query, void *parent)
 {
+	((Parent *) parent)->listed = query->tupDesc;
 	describe_columns(parent, query->tupDesc);
 }
 
@@ -115,7 +117,7 @@ add_listed(TupleTableSlot *row, void *parent)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "batch partition",
 												  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Partition partition = {NULL, canonical_row(row)};
+	Partition partition = {NULL, canonical_row(row, ((Parent *) parent)->listed)};
 	int level = canonical_begin();
 
 	if (!row->tts_isnull[0])

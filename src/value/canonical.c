@@ -57,9 +57,12 @@ canonical_value(char *text, Oid type, int32 typmod)
 	return OidInputFunctionCall(input, text, parameter, typmod);
 }
 
-/* Returns an object of its columns.  Needs no canonical_begin(). */
+/*
+ * Returns an object of its columns, under the names in the query's result: a plan
+ * that need not project gives the slot of its scan.  Needs no canonical_begin().
+ */
 Jsonb *
-canonical_row(TupleTableSlot *row)
+canonical_row(TupleTableSlot *row, TupleDesc result)
 {
 	JsonbParseState *object = json_begin();
 	int level;
@@ -68,7 +71,7 @@ canonical_row(TupleTableSlot *row)
 	level = canonical_begin();
 	for (int i = 0; i < row->tts_nvalid; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
+		Form_pg_attribute column = TupleDescAttr(result, i);
 
 		json_add_datum(object, NameStr(column->attname), row->tts_values[i], row->tts_isnull[i],
 					   column->atttypid);

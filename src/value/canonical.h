@@ -12,7 +12,7 @@
 extern int canonical_begin(void);
 extern void canonical_end(int level);
 
-extern Jsonb *canonical_row(TupleTableSlot *row);
+extern Jsonb *canonical_row(TupleTableSlot *row, TupleDesc result);
 
 extern char *canonical_text(Datum value, Oid type);
 extern Datum canonical_value(char *text, Oid type, int32 typmod);
