@@ -13,6 +13,7 @@
 #include "catalog/role.h"
 #include "engine/route.h"
 #include "engine/step_kinds.h"
+#include "exec/table_ref.h"
 #include "value/json.h"
 
 PG_FUNCTION_INFO_V1(batch_create_job);
@@ -150,8 +151,19 @@ static Datum
 add_step_of_kind(FunctionCallInfo fcinfo, const char *kind)
 {
 	Jsonb *arguments = api_arguments(fcinfo);
+	bool allowed = table_ref_allows_temporary;
 
-	api_add_step(api_name(arguments, "job"), kind, arguments);
+	/* The job may be meant for test_run. */
+	table_ref_allows_temporary = true;
+	PG_TRY();
+	{
+		api_add_step(api_name(arguments, "job"), kind, arguments);
+	}
+	PG_FINALLY();
+	{
+		table_ref_allows_temporary = allowed;
+	}
+	PG_END_TRY();
 	PG_RETURN_VOID();
 }
 

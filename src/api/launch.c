@@ -1,6 +1,6 @@
 /*
  * launch.c
- *	  start, restart, stop, tune, abandon, last_execution and test_run.
+ *	  start, restart, replay, stop, tune, abandon, last_execution and test_run.
  *
  * All but the last only change tables.  Workers hear of it when the caller commits.
  */
@@ -15,12 +15,14 @@
 #include "engine/session.h"
 #include "engine/step.h"
 #include "exec/context.h"
+#include "exec/table_ref.h"
 #include "ipc/on_commit.h"
 #include "ipc/slots.h"
 #include "value/json.h"
 
 PG_FUNCTION_INFO_V1(batch_start);
 PG_FUNCTION_INFO_V1(batch_restart);
+PG_FUNCTION_INFO_V1(batch_replay);
 PG_FUNCTION_INFO_V1(batch_stop);
 PG_FUNCTION_INFO_V1(batch_tune);
 PG_FUNCTION_INFO_V1(batch_abandon);
@@ -82,18 +84,38 @@ batch_start(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(api_start(api_name(arguments, "job"), arguments, &queued));
 }
 
+static Job *
+lock_launchable_job(const Execution *execution)
+{
+	api_require_runnable();
+	jobs_lock(execution->job_id);
+	return get_launchable_job(execution->job_id);
+}
+
 Datum
 batch_restart(PG_FUNCTION_ARGS)
 {
 	char *job_name;
 	Execution *execution = api_execution(fcinfo, &job_name);
-	Job *job;
+	Job *job = lock_launchable_job(execution);
 
-	api_require_runnable();
-	jobs_lock(execution->job_id);
-	job = get_launchable_job(execution->job_id);
 	last_launched = executions_restart(execution,
 									   json_get_text(api_arguments(fcinfo), "from_step"));
+	on_commit_launch(job->owner, last_launched);
+	PG_RETURN_INT64(last_launched);
+}
+
+Datum
+batch_replay(PG_FUNCTION_ARGS)
+{
+	char *job_name;
+	Execution *execution = api_execution(fcinfo, &job_name);
+	char *step = json_get_text(api_arguments(fcinfo), "step");
+	Job *job = lock_launchable_job(execution);
+
+	if (step != NULL)
+		(void) jobs_step_index(job, step, false);
+	last_launched = replays_launch(execution, step);
 	on_commit_launch(job->owner, last_launched);
 	PG_RETURN_INT64(last_launched);
 }
@@ -185,10 +207,12 @@ run_as_owner(const Job *job, int64 id, const char *only_step)
 
 	PG_TRY();
 	{
+		table_ref_allows_temporary = true;
 		(void) job_run_within(id, only_step);
 	}
 	PG_FINALLY();
 	{
+		table_ref_allows_temporary = false;
 		session_execution = NULL;
 		context_enter(0, 0);
 	}

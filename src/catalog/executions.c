@@ -102,8 +102,10 @@ executions_report(int64 id)
 						 "            THEN e.resumed_by END AS resumed_by,"
 						 "       date_part('epoch', coalesce(e.end_time - e.start_time, '0'))"
 						 "           AS seconds,"
-						 "       e.is_restart, j.restartable, j.is_one_liner, t.*"
+						 "       e.is_restart OR i.replay_of IS NOT NULL AS is_restart,"
+						 "       j.restartable, j.is_one_liner, t.*"
 						 "  FROM batch_catalog.job_execution e"
+						 "  JOIN batch_catalog.job_instance i ON i.id = e.instance_id"
 						 "  JOIN batch_catalog.job j ON j.id = e.job_id"
 						 "  JOIN batch_catalog.execution_summary t ON t.id = e.id"
 						 " WHERE e.id = $1",
@@ -137,9 +139,10 @@ executions_outstanding_skips(int64 id, char **execution_ids)
 	Row *row = QUERY_ROW(
 		"SELECT count(*), array_to_string(array_agg(DISTINCT s.execution_id), ', ') AS ids"
 		"  FROM batch_catalog.job_execution e"
-		"  JOIN batch_catalog.step_execution s ON s.instance_id = e.instance_id"
-		"  JOIN batch_catalog.skipped_item k ON k.step_execution_id = s.id"
-		" WHERE e.id = $1 AND NOT k.fatal AND NOT k.is_held AND k.replayed_by IS NULL",
+		"  JOIN batch_catalog.job_instance i ON i.id = e.instance_id"
+		"  JOIN batch_catalog.step_execution s ON s.instance_id = coalesce(i.replay_of, i.id)"
+		"  JOIN batch_catalog.outstanding_item k ON k.step_execution_id = s.id"
+		" WHERE e.id = $1",
 		arg_int64(id));
 
 	*execution_ids = row_text(row, "ids");
@@ -150,16 +153,19 @@ executions_outstanding_skips(int64 id, char **execution_ids)
 Execution *
 executions_get_claimed(int64 id)
 {
-	Row *row = QUERY_ROW("SELECT e.*, t.root_id, t.definition, t.is_epilogue"
-						 "  FROM batch_catalog.job_execution e"
-						 "  JOIN batch_catalog.task t ON t.execution_id = e.id"
-						 " WHERE e.id = $1",
-						 arg_int64(id));
+	Row *row = QUERY_ROW(
+		"SELECT e.*, t.root_id, t.definition, t.is_epilogue,"
+		"       (SELECT replay_of FROM batch_catalog.job_instance WHERE id = e.instance_id)"
+		"  FROM batch_catalog.job_execution e"
+		"  JOIN batch_catalog.task t ON t.execution_id = e.id"
+		" WHERE e.id = $1",
+		arg_int64(id));
 	Execution *execution = row != NULL ? execution_from_row(id, row) : NULL;
 
 	if (row != NULL)
 	{
 		execution->definition = row_jsonb(row, "definition");
+		execution->is_replay = row_int64(row, "replay_of") != 0;
 		execution->is_epilogue = row_bool(row, "is_epilogue");
 	}
 	return execution;

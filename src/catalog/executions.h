@@ -20,6 +20,7 @@ typedef struct Execution
 
 	/* Once it has been claimed */
 	Jsonb *definition;
+	bool is_replay;
 	bool is_epilogue; /* it has ended without a worker, and only after_job is left */
 } Execution;
 
@@ -29,7 +30,7 @@ typedef struct ExecutionReport
 	char *status;
 	bool has_ended;
 	int64 resumed_by; /* after a crash only */
-	bool is_restart;
+	bool is_restart;  /* or a replay */
 	bool restartable;
 	bool is_one_liner;
 	Jsonb *error;

@@ -269,3 +269,12 @@ row_jsonb(Row *row, const char *column)
 
 	return value == (Datum) 0 ? NULL : DatumGetJsonbP(value);
 }
+
+/* For a bytea or a text that is not null.  The copy is aligned, as their contents are not. */
+void
+row_append_bytes(Row *row, const char *column, StringInfo bytes)
+{
+	bytea *source = DatumGetByteaPP(row_datum(row, column));
+
+	appendBinaryStringInfo(bytes, VARDATA_ANY(source), (int) VARSIZE_ANY_EXHDR(source));
+}

@@ -8,6 +8,7 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 #include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 
@@ -83,6 +84,18 @@ arg_jsonb(Jsonb *value)
 	return (QueryArgument){JSONBOID, PointerGetDatum(value), value == NULL};
 }
 
+static inline QueryArgument
+arg_bytes(const StringInfoData *bytes)
+{
+	return (QueryArgument){BYTEAOID,
+						   bytes ?
+							   PointerGetDatum(
+								   cstring_to_text_with_len(bytes->data != NULL ? bytes->data : "",
+															bytes->len)) :
+							   0,
+						   bytes == NULL};
+}
+
 extern QueryArgument arg_array(Oid element_type, Datum *values, bool *nulls, int count);
 extern QueryArgument arg_int64_array(const int64 *values, int count);
 
@@ -94,6 +107,7 @@ extern int64 row_int64(Row *row, const char *column);
 extern Oid row_oid(Row *row, const char *column);
 extern char *row_text(Row *row, const char *column);
 extern Jsonb *row_jsonb(Row *row, const char *column);
+extern void row_append_bytes(Row *row, const char *column, StringInfo bytes);
 
 extern bool query_extension_exists(void);
 

@@ -173,7 +173,7 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 	static const char *const phase_names[PHASE_COUNT] = {"read", "process", "write"};
 	enum
 	{
-		COLUMNS = 11
+		COLUMNS = 14
 	};
 	Datum *values = palloc(sizeof(Datum) * COLUMNS * count);
 	bool *nulls = palloc(sizeof(bool) * COLUMNS * count);
@@ -195,6 +195,9 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 			arg_text(item->error->message),
 			arg_text(item->error->detail),
 			arg_bool(item->is_held),
+			arg_int64(item->position),
+			arg_id(item->frame),
+			arg_bytes(item->bytes),
 		};
 
 		for (int column = 0; column < COLUMNS; column++)
@@ -211,10 +214,12 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 
 	rows = query_run("INSERT INTO batch_catalog.skipped_item"
 					 "       (step_execution_id, fatal, skipped_at, phase, source, line, raw,"
-					 "        raw_is_cut, item, column_name, sqlstate, message, detail, is_held)"
+					 "        raw_is_cut, item, column_name, sqlstate, message, detail, is_held,"
+					 "        position, frame, bytes)"
 					 " SELECT $1, $2, clock_timestamp(), unnest($3), unnest($4), unnest($5),"
 					 "        unnest($6), unnest($7), unnest($8), unnest($9), unnest($10),"
-					 "        unnest($11), unnest($12), unnest($13)"
+					 "        unnest($11), unnest($12), unnest($13), unnest($14), unnest($15),"
+					 "        unnest($16)"
 					 " RETURNING id",
 					 arguments);
 	for (int i = 0; i < count; i++)
@@ -222,30 +227,35 @@ steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count, boo
 }
 
 /*
- * Marks skipped items whose records have since been corrected or removed.
- * Returns how many of them count against the given run's skip limit.
+ * Marks skipped items whose records have since been corrected or removed.  Returns
+ * how many of them count against the given run's skip limit, or -1 if one has been replayed.
  */
 int64
 steps_supersede_skipped(int64 *ids, int count, int64 execution_id, int64 run_id)
 {
-	return row_int64(
-		QUERY_ROW("WITH superseded AS ("
-				  "    UPDATE batch_catalog.skipped_item SET replayed_by = $2"
-				  "     WHERE id = ANY ($1) RETURNING step_execution_id, is_held)"
-				  " SELECT count(*) FROM superseded k"
-				  "   JOIN batch_catalog.step_execution s ON s.id = k.step_execution_id"
-				  "  WHERE coalesce(s.first_id, s.id) = $3 AND NOT k.is_held",
-				  arg_int64_array(ids, count), arg_int64(execution_id), arg_int64(run_id)),
-		"count");
+	Row *row = QUERY_ROW(
+		"WITH old AS ("
+		"    SELECT id, step_execution_id, is_held, replayed_by"
+		"      FROM batch_catalog.skipped_item WHERE id = ANY ($1) FOR UPDATE),"
+		" superseded AS ("
+		"    UPDATE batch_catalog.skipped_item SET replayed_by = $2"
+		"     WHERE id = ANY (ARRAY(SELECT id FROM old)))"
+		" SELECT count(*) FILTER (WHERE coalesce(s.first_id, s.id) = $3 AND NOT k.is_held),"
+		"        bool_or(k.replayed_by IS NOT NULL) AS was_replayed"
+		"   FROM old k JOIN batch_catalog.step_execution s ON s.id = k.step_execution_id",
+		arg_int64_array(ids, count), arg_int64(execution_id), arg_int64(run_id));
+
+	return row_bool(row, "was_replayed") ? -1 : row_int64(row, "count");
 }
 
 /* Returns those of the skipped items, in order, that have been written since.  Sets their count. */
 int64 *
-steps_written_since(const int64 *ids, int *count)
+steps_written_since(const int64 *ids, int *count, bool only_held)
 {
 	List *rows = QUERY_ROWS("SELECT id FROM batch_catalog.skipped_item"
-							" WHERE id = ANY ($1) AND replayed_by IS NOT NULL ORDER BY id",
-							arg_int64_array(ids, *count));
+							" WHERE id = ANY ($1) AND replayed_by IS NOT NULL"
+							"   AND (is_held OR NOT $2) ORDER BY id",
+							arg_int64_array(ids, *count), arg_bool(only_held));
 	int64 *written = palloc(sizeof(int64) * list_length(rows));
 
 	for (*count = 0; *count < list_length(rows); ++*count)

@@ -84,6 +84,11 @@ typedef struct SkippedItem
 	const char *column;
 	const ErrorData *error;
 	bool is_held;
+
+	/* For a replay; see replays.h */
+	int64 position;
+	int64 frame;
+	StringInfo bytes; /* NULL if raw is just those */
 } SkippedItem;
 
 #define LATEST_PASS 0
@@ -101,7 +106,7 @@ extern char *steps_exit_code(int64 id);
 
 extern void steps_store_skipped(int64 step_execution_id, SkippedItem **items, int count,
 								bool fatal);
-extern int64 *steps_written_since(const int64 *ids, int *count);
+extern int64 *steps_written_since(const int64 *ids, int *count, bool only_held);
 extern int64 steps_supersede_skipped(int64 *ids, int count, int64 execution_id, int64 run_id);
 
 #endif

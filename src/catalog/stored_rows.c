@@ -6,26 +6,11 @@
 
 #include "catalog/stored_rows.h"
 
-static Datum
-to_bytea(const StringInfoData *bytes)
-{
-	return PointerGetDatum(cstring_to_text_with_len(bytes->data, bytes->len));
-}
-
-/* The copy is aligned, as a bytea's contents are not. */
-static void
-append_bytea(StringInfo bytes, Datum value)
-{
-	bytea *source = DatumGetByteaPP(value);
-
-	appendBinaryStringInfo(bytes, VARDATA_ANY(source), (int) VARSIZE_ANY_EXHDR(source));
-}
-
 void
 stored_rows_add_block(int64 run_id, int64 number, StringInfo images)
 {
 	QUERY_ROW("INSERT INTO batch_catalog.result_block VALUES ($1, $2, $3)", arg_int64(run_id),
-			  arg_int64(number), (QueryArgument){BYTEAOID, to_bytea(images)});
+			  arg_int64(number), arg_bytes(images));
 }
 
 /* Returns false if there is none. */
@@ -38,7 +23,7 @@ stored_rows_get_block(int64 run_id, int64 number, StringInfo images)
 
 	resetStringInfo(images);
 	if (row != NULL)
-		append_bytea(images, row_datum(row, "images"));
+		row_append_bytes(row, "images", images);
 	return row != NULL;
 }
 
@@ -57,7 +42,7 @@ stored_rows_hold(int64 run_id, const char *columns, const int64 *ids, StringInfo
 	Datum *values = palloc(sizeof(Datum) * count);
 
 	for (int i = 0; i < count; i++)
-		values[i] = to_bytea(&images[i]);
+		values[i] = arg_bytes(&images[i]).value;
 	QUERY_ROW("INSERT INTO batch_catalog.held_item SELECT $1, unnest($2), $3, unnest($4)",
 			  arg_int64(run_id), arg_int64_array(ids, count), arg_text(columns),
 			  arg_array(BYTEAOID, values, NULL, count));
@@ -91,7 +76,7 @@ stored_rows_held(int64 run_id, int64 after_id, bool backwards, int limit, Size b
 		*item = (HeldItem){row_int64(row, "id"),	row_text(row, "columns"), {0},
 						   row_text(row, "source"), row_int64(row, "line"),	  row_text(row, "raw")};
 		initStringInfo(&item->image);
-		append_bytea(&item->image, row_datum(row, "image"));
+		row_append_bytes(row, "image", &item->image);
 		items = lappend(items, item);
 	}
 	return items;

@@ -23,6 +23,7 @@
 #include "exec/table_use.h"
 #include "ipc/turns.h"
 #include "read/held_reader.h"
+#include "read/replay_reader.h"
 #include "value/json.h"
 
 static void
@@ -132,6 +133,17 @@ chunk_step_take_states(ChunkStep *step, Jsonb *reader_state, Jsonb *writer_state
 }
 
 static void
+turn_to_skipped_items(ChunkStep *step, const StepRun *run)
+{
+	if (step->pipeline.writer->finish != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot replay step \"%s\", which writes a file", run->step->name));
+	step->reader = replay_reader_create(step->reader, run->start->replayed, run->record.run_id,
+										step->target_columns);
+}
+
+static void
 open_reader(ChunkStep *step, const StepRun *run)
 {
 	const JobRun *job_run = run->job_run;
@@ -139,7 +151,9 @@ open_reader(ChunkStep *step, const StepRun *run)
 	find_target_columns(step);
 	if (step->reader->heed != NULL)
 		check_statements(step);
-	if (!step->is_finishing)
+	if (run->start->replayed != NULL)
+		turn_to_skipped_items(step, run);
+	else if (!step->is_finishing)
 		step->reader->open(step->reader,
 						   &(ReaderStep){
 							   .owner = files_owner(job_run->job, run->step->name,
@@ -329,13 +343,14 @@ adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 us
 	}
 }
 
-/* A group is skipped whole, so none of its items is held. */
+/* A group is skipped whole, so none of its items is held.  A replay can simply be repeated. */
 static void
 set_terms(ChunkStep *step, StepRun *run)
 {
 	Writer *writer = step->pipeline.writer;
-	bool may_hold = step->is_reading_held ? held_reader_has_hope(step->reader) :
-											step->reader->group_by == NIL;
+	bool may_hold = step->is_reading_held ?
+						held_reader_has_hope(step->reader) :
+						step->reader->group_by == NIL && run->start->replayed == NULL;
 
 	run->policy.held_constraints = may_hold ? writer->self_references : NIL;
 	writer->change_budget = chunk_size_change_budget(&step->size);

@@ -17,6 +17,7 @@
 #include "engine/flow.h"
 #include "engine/listeners.h"
 #include "engine/partitioned.h"
+#include "engine/replay.h"
 #include "engine/session.h"
 #include "engine/step_share.h"
 #include "exec/context.h"
@@ -163,7 +164,9 @@ run_until_timeout(JobRun *run, const char *only_step)
 
 	(void) attempt_set_deadline(Min(deadline, outer));
 	error = attempt_run(prepare, run);
-	outcome = error != NULL ? outcome_of_error(error) : flow_run(run, only_step);
+	outcome = error != NULL				? outcome_of_error(error) :
+			  run->execution->is_replay ? replay_run(run) :
+										  flow_run(run, only_step);
 	(void) attempt_set_deadline(outer);
 
 	if (outcome_is(outcome, "STOPPED") && attempt_stop_requested() &&

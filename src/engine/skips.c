@@ -11,9 +11,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/replays.h"
 #include "engine/skips.h"
 #include "exec/subxact.h"
 #include "value/encoding.h"
+#include "value/row_image.h"
 
 /* A longer record is cut in raw and gets no item, unless this is its only copy. */
 #define MAX_RAW_LENGTH 65536
@@ -58,12 +60,19 @@ describe(Chunk *chunk, int index)
 		.error = error,
 		.is_held = fault->is_held,
 	};
+	if (item->raw != NULL && !is_cut &&
+		(strlen(item->raw) != origin->length ||
+		 memcmp(item->raw, chunk->raw + origin->offset, origin->length) != 0))
+	{
+		item->bytes = makeStringInfo();
+		appendBinaryStringInfo(item->bytes, chunk->raw + origin->offset, (int) origin->length);
+	}
 	return item;
 }
 
 /* A row's text is the literal that PostgreSQL would show for it. */
 static void
-describe_row(SkippedItem *item, const Chunk *chunk, int index)
+describe_row(SkippedItem *item, const Chunk *chunk, int index, RowCodec *codec)
 {
 	const Items *items = &chunk->items;
 	HeapTuple row = heap_form_tuple(BlessTupleDesc(items->desc), items_values(items, index),
@@ -75,6 +84,13 @@ describe_row(SkippedItem *item, const Chunk *chunk, int index)
 	if (item->raw_is_cut)
 		text[pg_mbcliplen(text, length, MAX_RAW_LENGTH)] = '\0';
 	item->raw = text;
+	if (!item->raw_is_cut)
+	{
+		StringInfo image = makeStringInfo();
+
+		row_image_append(codec, image, items_values(items, index), items_nulls(items, index));
+		item->bytes = image;
+	}
 }
 
 typedef struct Description
@@ -90,15 +106,17 @@ static void
 convert_items(void *argument)
 {
 	Description *work = argument;
+	RowCodec *codec;
 
 	MemoryContextSwitchTo(work->chunk->context);
 	PushActiveSnapshot(GetTransactionSnapshot());
+	codec = row_image_codec(work->chunk->items.desc);
 	for (; work->next < work->count; work->next++)
 	{
 		SkippedItem *item = work->items[work->next];
 
 		if (work->chunk->raw == NULL)
-			describe_row(item, work->chunk, work->indexes[work->next]);
+			describe_row(item, work->chunk, work->indexes[work->next], codec);
 		if (item->phase != PHASE_READ && !item->raw_is_cut)
 			item->item = items_to_json(&work->chunk->items, work->indexes[work->next]);
 	}
@@ -126,11 +144,25 @@ item_alone(const Chunk *chunk, int index)
 }
 
 static void
-store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count)
+store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count, int64 chunk_position)
 {
 	SkippedItem *items[CHUNK_MAX_FAULTS];
+	int64 frame =
+		replays_store_frame(run->record.run_id,
+							&(SkipFrame){columns_describe(chunk->items.desc),
+										 chunk->head != NULL ? *chunk->head : (StringInfoData){0},
+										 chunk->inferred});
 
 	describe_all(chunk, indexes, items, count);
+	for (int i = 0; i < count; i++)
+	{
+		bool is_in_group = i > 0 && chunk->ties == TIES_OF_GROUPS &&
+						   chunk_is_tied(chunk, indexes[i]);
+
+		items[i]->position = is_in_group ? items[i - 1]->position :
+										   chunk_position + chunk_group_start(chunk, indexes[i]);
+		items[i]->frame = frame;
+	}
 	steps_store_skipped(run->record.id, items, count, false);
 	for (int i = 0; i < count; i++)
 	{
@@ -146,14 +178,15 @@ store_batch(StepRun *run, Chunk *chunk, const int *indexes, int count)
 }
 
 /*
- * Stores and counts the faults among the chunk's first records.  One that is held
- * is not counted, and is stored only the first time.
+ * Stores and counts the faults among the chunk's first records, which are in the tally.
+ * One that is held is not counted, and is stored only the first time.
  */
 void
 skips_store(StepRun *run, Chunk *chunk, int count, bool were_held)
 {
 	int indexes[CHUNK_MAX_FAULTS];
 	int skipped = 0;
+	int64 position = run->record.tally.records + run->record.tally.held - count;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -165,12 +198,12 @@ skips_store(StepRun *run, Chunk *chunk, int count, bool were_held)
 		indexes[skipped++] = i;
 		if (skipped == CHUNK_MAX_FAULTS)
 		{
-			store_batch(run, chunk, indexes, skipped);
+			store_batch(run, chunk, indexes, skipped, position);
 			skipped = 0;
 		}
 	}
 	if (skipped > 0)
-		store_batch(run, chunk, indexes, skipped);
+		store_batch(run, chunk, indexes, skipped, position);
 }
 
 static char *

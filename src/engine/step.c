@@ -90,6 +90,8 @@ step_execute(JobRun *job_run, const StepStart *start)
 	/* Should a crash lose this commit, it loses the step's chunks too. */
 	attempt_begin_bookkeeping();
 	record = steps_begin(job_run->execution, &start->place);
+	if (start->replayed != NULL)
+		contexts_update(SCOPE_STEP, record.id, start->replayed->context);
 	attempt_commit_bookkeeping(COMMIT_LAZILY);
 
 	step_loop_init(&loop, job_run, start, record);

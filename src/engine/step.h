@@ -5,6 +5,7 @@
 #ifndef BATCH_STEP_H
 #define BATCH_STEP_H
 
+#include "catalog/replays.h"
 #include "engine/job_run.h"
 #include "engine/listeners.h"
 #include "engine/policy.h"
@@ -21,6 +22,8 @@ typedef struct StepStart
 	Jsonb *slice;
 	Crew *crew;
 	bool leads_crew;
+
+	const ReplayedStep *replayed; /* whose skipped items are its input; or NULL */
 } StepStart;
 
 typedef struct StepRun

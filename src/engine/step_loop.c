@@ -118,8 +118,10 @@ run_chunk(void *argument)
 	StepLoop *loop = argument;
 	StepRun *run = &loop->run;
 	StepRecord *record = &run->record;
-	bool is_last = loop->body->run_chunk(loop->body, run);
+	bool is_last;
 
+	own_writes_begin();
+	is_last = loop->body->run_chunk(loop->body, run);
 	run->error_event = EVENT_CHUNK_ERROR;
 	loop->did_work |= record->counts.read > 0 || own_writes_exist();
 	loop->did_work |= context_save();
@@ -193,6 +195,8 @@ try_pausing(StepLoop *loop, bool *again)
 		MemoryContextReset(loop->error_context);
 		error = throttle_wait(loop->run.throttle, loop->run.start->place.name, &may_start);
 	}
+	if (error == NULL && job_run_retune(loop->run.job_run))
+		apply_tuning(loop);
 	return error;
 }
 

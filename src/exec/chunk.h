@@ -81,6 +81,8 @@ typedef struct Chunk
 	const char *source;
 	const char *raw; /* NULL for rows, which have no origins */
 	int raw_encoding;
+	const StringInfoData *head; /* of a file, for the SkipFrame of its skipped records */
+	Jsonb *inferred;
 
 	Ties ties;
 	bool *tied;			 /* unless there are none */

@@ -17,6 +17,23 @@
 #include "compat.h"
 #include "exec/own_writes.h"
 
+static CommandId first_command;
+
+/* At the start of a chunk.  In test_run, earlier ones and the caller share its transaction. */
+void
+own_writes_begin(void)
+{
+	CommandCounterIncrement();
+	first_command = GetCurrentCommandId(false);
+}
+
+/* A snapshot at this command sees none of them. */
+CommandId
+own_writes_first_command(void)
+{
+	return first_command;
+}
+
 static PgStat_TableXactStatus *
 first_table(void)
 {

@@ -13,6 +13,8 @@ typedef struct OwnWrites
 	int64 deleted;
 } OwnWrites;
 
+extern void own_writes_begin(void);
+extern CommandId own_writes_first_command(void);
 extern OwnWrites own_writes_to(Oid table);
 extern bool own_writes_exist(void);
 extern bool own_writes_include_unlogged(void);

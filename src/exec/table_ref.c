@@ -27,6 +27,8 @@
 #include "exec/table_ref.h"
 #include "value/json.h"
 
+bool table_ref_allows_temporary;
+
 static uint64 invalidations = 1;
 
 static void
@@ -85,7 +87,7 @@ require_usable(const TableRef *table, Relation relation)
 				table->is_written ? errmsg("cannot write to relation \"%s\"", name) :
 				errmsg("cannot read from relation \"%s\"", name),
 				errdetail_relkind_not_supported(kind));
-	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP && !table_ref_allows_temporary)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				table->is_written ? errmsg("cannot write to temporary table \"%s\"", name) :

@@ -30,6 +30,9 @@ typedef struct TableRef
 	MemoryContext context;
 } TableRef;
 
+/* While a step is being added, and in test_run */
+extern bool table_ref_allows_temporary;
+
 extern RangeVar *table_ref_parse_name(const char *name);
 extern Oid table_ref_find(const char *name, LOCKMODE lock);
 extern char *table_ref_qualified_name(Oid table);

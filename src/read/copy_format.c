@@ -423,6 +423,9 @@ begin_copy(Format *format, Input *input, const WantedColumns *wanted)
 	copy->line_end = copy->last_line_end;
 	layout = copy_layout(wanted, wanted->columns == NIL ? count_fields(copy, input, &first) : 0);
 	layout->is_by_lines = !copy->is_csv;
+	layout->record_end = copy->line_end == LINE_END_CR	 ? "\r" :
+						 copy->line_end == LINE_END_CRLF ? "\r\n" :
+														   "\n";
 	if (!copy->has_header)
 		input_seek(input, start);
 

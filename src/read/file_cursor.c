@@ -194,13 +194,16 @@ file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits
 	chunk->source = input->path;
 	chunk->source_records = start->progress.record.records;
 	chunk->source_written = start->progress.record.written;
-	chunk->withdrawn_skips = file_progress_withdraw_skips(&start->progress, &cursor->setup->step);
+	chunk->withdrawn_skips = file_progress_withdraw_skips(&start->progress, &cursor->setup->step,
+														  input->path);
 
 	input_seek(input, start->mark);
 	input_release(input);
 	if (cursor->layout != NULL)
 	{
 		chunk_set_shape(chunk, decoder_desc(decoder));
+		chunk->head = &cursor->head;
+		chunk->inferred = cursor->layout->inferred;
 		fill_past_errors(&filler);
 	}
 	else

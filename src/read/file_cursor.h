@@ -34,6 +34,7 @@ typedef struct FileCursor
 	const FileSetup *setup;
 	Layout *layout; /* NULL if the file is blank */
 	Field *fields;
+	StringInfoData head; /* as a SkipFrame has it */
 	bool was_finished;
 	const char *loss; /* why an earlier run's rows are not in the target; or NULL */
 	int64 end_offset; /* at which a worker's cut ends; or 0 */

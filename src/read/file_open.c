@@ -13,8 +13,13 @@
 #include "miscadmin.h"
 
 #include "read/file_cursor.h"
+#include "read/framing.h"
 #include "read/hash.h"
 #include "read/inference.h"
+
+/* A replay gets a file's header, if it is no longer than the first, and so much of its records. */
+#define MAX_HEADER_BYTES (112 * 1024)
+#define HEAD_RECORD_BYTES (16 * 1024)
 
 /* Counts the records that a comparison reads, to know where it leaves the input. */
 typedef struct Comparison
@@ -160,8 +165,16 @@ begin_file(FileCursor *cursor)
 	Input *input = setup->input;
 	ErrorContextCallback context = {error_context_stack, header_context,
 									unconstify(char *, input->path)};
+	int64 start;
+	int64 header_size;
 
 	input_start(input, setup->skip_lines);
+	start = input_mark(input, input->position, 0).offset;
+	(void) framing_has(input, MAX_HEADER_BYTES + HEAD_RECORD_BYTES);
+	initStringInfo(&cursor->head);
+	appendBinaryStringInfo(&cursor->head, framing_text(input),
+						   (int) Min(framing_size(input), MAX_HEADER_BYTES + HEAD_RECORD_BYTES));
+
 	error_context_stack = &context;
 	cursor->layout = setup->format->begin(setup->format, input, &setup->wanted);
 	error_context_stack = context.previous;
@@ -175,6 +188,10 @@ begin_file(FileCursor *cursor)
 												 setup->wanted.values);
 	}
 	cursor->committed.mark = input_mark(input, input->position, input->line);
+	header_size = cursor->committed.mark.offset - start;
+	cursor->head.len = header_size > MAX_HEADER_BYTES ?
+						   0 :
+						   Min(cursor->head.len, (int) header_size + HEAD_RECORD_BYTES);
 }
 
 static void

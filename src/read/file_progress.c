@@ -103,14 +103,11 @@ gaps_equal(const Marks *a, const Marks *b)
 	}
 }
 
-/*
- * A skipped record may have been written later, from its row in skipped_item.
- * Makes the marks and the record say so.  Returns true if there was one.
- */
-static bool
-adopt_later_writes(FileRecord *record, Marks *marks)
+/* Returns, for each mark, whether its record has since been written from its row in skipped_item. */
+static bool *
+find_later_writes(const Marks *marks, bool only_held)
 {
-	int64 before = record->written;
+	bool *is_written = palloc_extended(marks->count, MCXT_ALLOC_HUGE);
 
 	for (int64 first = 0; first < marks->count; first += MARKS_PER_ROW)
 	{
@@ -121,17 +118,47 @@ adopt_later_writes(FileRecord *record, Marks *marks)
 
 		for (int i = 0; i < size; i++)
 			ids[i] = batch[i].state;
-		ids = steps_written_since(ids, &count);
+		ids = steps_written_since(ids, &count, only_held);
 		for (int i = 0; i < size; i++)
-		{
-			if (bsearch(&batch[i].state, ids, count, sizeof(int64), compare_ids) == NULL)
-				continue;
-			batch[i].state = MARK_WRITTEN;
-			record->written++;
-			record->written_hash += (uint64) batch[i].hash;
-		}
+			is_written[first + i] = bsearch(&batch[i].state, ids, count, sizeof(int64),
+											compare_ids) != NULL;
+	}
+	return is_written;
+}
+
+/*
+ * Makes the marks and the record count such records as written.  Returns true if there
+ * was one.  Where other records tell that the file is the same, a replayed one stays in its
+ * gap: it is never read again, and a correction to it is refused instead of making the file new.
+ */
+static bool
+adopt_later_writes(FileRecord *record, Marks *marks)
+{
+	int64 before = record->written;
+	bool *is_written = find_later_writes(marks, before > 0);
+
+	for (int64 i = 0; i < marks->count; i++)
+	{
+		if (!is_written[i])
+			continue;
+		marks->items[i].state = MARK_WRITTEN;
+		record->written++;
+		record->written_hash += (uint64) marks->items[i].hash;
 	}
 	return record->written > before;
+}
+
+/* Under other options, such as the right encoding, a skipped record is another record. */
+static void
+forget_skipped(Marks *marks)
+{
+	bool *is_written = find_later_writes(marks, false);
+
+	for (int64 i = 0; i < marks->count; i++)
+	{
+		if (marks->items[i].state != MARK_WRITTEN && !is_written[i])
+			marks->items[i].hash = 0;
+	}
 }
 
 /* Compares the file with the record and, if they agree, restates the record in its terms. */
@@ -144,12 +171,8 @@ file_progress_align(FileProgress *progress, uint64 options_hash, NextHash next, 
 	AlignResult result;
 	const Marks *marks = &alignment->marks;
 
-	/* Under other options, such as the right encoding, a skipped record is another record. */
-	for (int64 i = 0; options_hash != progress->record.options_hash && i < old.count; i++)
-	{
-		if (old.items[i].state != MARK_WRITTEN)
-			old.items[i].hash = 0;
-	}
+	if (options_hash != progress->record.options_hash)
+		forget_skipped(&old);
 	result = file_align(&progress->record, &old, next, argument, alignment);
 	if (result != ALIGN_OK)
 		return result;
@@ -185,7 +208,7 @@ file_progress_has_corrections(const FileProgress *progress)
 
 /* Returns how many skips the step gets back for records that have been corrected. */
 int64
-file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step)
+file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step, const char *path)
 {
 	const Marks *marks;
 	int64 ids[1024];
@@ -197,10 +220,18 @@ file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *ste
 	for (int64 done = 0; done < marks->count;)
 	{
 		int count = 0;
+		int64 skips;
 
 		while (count < (int) lengthof(ids) && done < marks->count)
 			ids[count++] = marks->items[done++].state;
-		withdrawn += steps_supersede_skipped(ids, count, step->execution_id, step->owner.run_id);
+		skips = steps_supersede_skipped(ids, count, step->execution_id, step->owner.run_id);
+		if (skips < 0)
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot continue reading file \"%s\"", path),
+					errdetail("A record that was skipped and then replayed has changed."),
+					errhint("Restore it to the raw text that batch.skipped_item shows."));
+		withdrawn += skips;
 	}
 	return withdrawn;
 }

@@ -25,7 +25,8 @@ extern AlignResult file_progress_align(FileProgress *progress, uint64 options_ha
 									   void *argument);
 extern int64 file_progress_next(FileProgress *progress, int64 number);
 extern bool file_progress_has_corrections(const FileProgress *progress);
-extern int64 file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step);
+extern int64 file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step,
+										  const char *path);
 extern void file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *chunk,
 							   int count, bool last_is_open);
 

@@ -207,10 +207,9 @@ file_reader_open_next(FileReader *reader)
 }
 
 /* Files with the same columns share a decoder, and so the step's plans. */
-static void
-choose_decoder(FileReader *reader)
+void
+file_reader_choose_decoder(FileReader *reader, const Layout *layout)
 {
-	const Layout *layout = reader->cursor.layout;
 	MemoryContext caller = MemoryContextSwitchTo(reader->context);
 	ListCell *cell;
 
@@ -237,7 +236,7 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 	if (reader->is_open || file_reader_open_next(reader))
 	{
 		if (reader->cursor.layout != NULL)
-			choose_decoder(reader);
+			file_reader_choose_decoder(reader, reader->cursor.layout);
 		file_share_limit(reader);
 		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
 	}

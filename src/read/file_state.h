@@ -1,6 +1,6 @@
 /*
  * file_state.h
- *	  The state of a file reader, for file_reader.c and file_share.c.
+ *	  The state of a file reader, for file_reader.c, file_share.c and replay_records.c.
  */
 #ifndef BATCH_FILE_STATE_H
 #define BATCH_FILE_STATE_H
@@ -50,6 +50,7 @@ typedef struct FileReader
 
 /* file_reader.c */
 extern bool file_reader_open_next(FileReader *reader);
+extern void file_reader_choose_decoder(FileReader *reader, const Layout *layout);
 extern void file_reader_close(FileReader *reader);
 
 /* file_share.c */

@@ -32,6 +32,8 @@ typedef struct WantedColumns
 	List *columns;	 /* NIL to take the file's own, as text */
 	bool are_listed; /* by the user, rather than taken from the target */
 	const ValueOptions *values;
+	bool
+		are_settled; /* by an earlier reading, and the input is only a head that may end anywhere */
 } WantedColumns;
 
 /* In place of a field's index */
@@ -45,15 +47,16 @@ typedef struct Layout
 	List *columns;
 	int *fields; /* for each column */
 	int field_count;
-	uint64 hash;		  /* of all that gives the records their meaning */
-	int title_lines;	  /* that were passed over unasked */
-	const char *ignored;  /* fields that the user should hear about, or NULL */
-	bool has_empty_nulls; /* an empty field is null, unless the option "nulls" replaces that */
-	bool is_strict;		  /* only options stand between a field and its input function */
-	bool is_recoded;	  /* fields are in the server's encoding, whatever the file's is */
-	bool is_binary;		  /* fields are not text, but for the types' receive functions */
-	bool is_by_lines;	  /* records start lines, and frame() raises no error at any other line */
-	Jsonb *inferred;	  /* of the values; not for the format to set */
+	uint64 hash;			/* of all that gives the records their meaning */
+	int title_lines;		/* that were passed over unasked */
+	const char *ignored;	/* fields that the user should hear about, or NULL */
+	bool has_empty_nulls;	/* an empty field is null, unless the option "nulls" replaces that */
+	bool is_strict;			/* only options stand between a field and its input function */
+	bool is_recoded;		/* fields are in the server's encoding, whatever the file's is */
+	bool is_binary;			/* fields are not text, but for the types' receive functions */
+	bool is_by_lines;		/* records start lines, and frame() raises no error at any other line */
+	const char *record_end; /* that frame() needs after a record that stands alone; or NULL */
+	Jsonb *inferred;		/* of the values; not for the format to set */
 } Layout;
 
 typedef enum FrameResult

@@ -115,6 +115,22 @@ input_open(Input *input, const char *path)
 	MemoryContextSwitchTo(caller);
 }
 
+/* For an input that is not open: makes the bytes and the end all that it has. */
+void
+input_set_bytes(Input *input, const StringInfoData *bytes, const char *end, int64 line)
+{
+	uint32 size = bytes->len + strlen(end);
+
+	empty_buffer(input, (InputMark){0, line});
+	input->capacity = Max(input->capacity, size);
+	input->data = repalloc(input->data, (Size) input->capacity + INPUT_PADDING);
+	memcpy(input->data, bytes->data, bytes->len);
+	memcpy(input->data + bytes->len, end, strlen(end));
+	memset(input->data + size, 0, INPUT_PADDING);
+	input->end = input->filled = size;
+	input->at_end = true;
+}
+
 /* Promises not to seek back beyond the buffer, so that a program's output need not be kept. */
 void
 input_read_on(Input *input)

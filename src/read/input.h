@@ -5,6 +5,8 @@
 #ifndef BATCH_INPUT_H
 #define BATCH_INPUT_H
 
+#include "lib/stringinfo.h"
+
 #include "read/source.h"
 
 /* The buffer is readable this far past its end, for scanning and converting. */
@@ -63,6 +65,7 @@ extern Input *input_create(int encoding, int held_lines);
 extern void input_open(Input *input, const char *path);
 extern void input_start(Input *input, int skip_lines);
 extern void input_read_on(Input *input);
+extern void input_set_bytes(Input *input, const StringInfoData *bytes, const char *end, int64 line);
 extern void input_close(Input *input);
 
 extern void input_fill(Input *input);

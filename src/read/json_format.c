@@ -337,6 +337,7 @@ begin_json(Format *format, Input *input, const WantedColumns *wanted)
 								(KeyFormat){JSONBOID, GetDatabaseEncoding(), true, ROOT_HINT});
 	layout = key_map_sample(json->keys, format, input);
 	layout->is_by_lines = json->shape == SHAPE_LINES;
+	layout->record_end = json->shape == SHAPE_ARRAY ? "," : NULL;
 	return layout;
 }
 

@@ -119,7 +119,7 @@ growth_within(KeyGuard *guard, KeyRange range)
 							 &(StatementCall){.on_row = add_count,
 											  .argument = &counts[i],
 											  .snapshot = GetActiveSnapshot()});
-		GetActiveSnapshot()->curcid = FirstCommandId;
+		GetActiveSnapshot()->curcid = own_writes_first_command();
 	}
 	PopActiveSnapshot();
 	return counts[0] - counts[1];

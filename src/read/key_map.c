@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "exec/columns.h"
+#include "exec/subxact.h"
 #include "read/decoder.h"
 #include "read/header.h"
 #include "read/key_map.h"
@@ -308,21 +309,24 @@ key_map_end_item(KeyMap *map)
 	return error;
 }
 
-/* Splits the first items, so that their keys are learned.  Returns how many were sound. */
-static int
-read_sample(KeyMap *map, Format *format, Input *input)
+typedef struct Sample
 {
-	InputMark start = input_mark(input, input->position, input->line);
+	Format *format;
+	Input *input;
+	Field *fields;
+	int sound;
+} Sample;
+
+static void
+split_sample(void *argument)
+{
+	Sample *sample = argument;
+	Format *format = sample->format;
+	Input *input = sample->input;
 	uint32 first = input->position;
-	MemoryContext faults = AllocSetContextCreate(map->context, "batch sample",
-												 ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(faults);
-	Field *fields = palloc(sizeof(Field) * key_map_field_count(map));
-	int sound = 0;
 	FrameResult result;
 	Record record;
 
-	map->is_sampling = true;
 	for (int count = 0; count < SAMPLE_ITEMS && input->position - first < SAMPLE_BYTES &&
 						(result = format->frame(format, input, &record)) != FRAME_END;)
 	{
@@ -330,13 +334,30 @@ read_sample(KeyMap *map, Format *format, Input *input)
 			continue;
 		count++;
 		if (decoder_check_encoding(input, input->data + record.offset, (int) record.length) == NULL)
-			sound += format->split(format, input, &record, fields) == NULL;
+			sample->sound += format->split(format, input, &record, sample->fields) == NULL;
 	}
+}
+
+/* Splits the first items, so that their keys are learned.  Returns how many were sound. */
+static int
+read_sample(KeyMap *map, Format *format, Input *input)
+{
+	InputMark start = input_mark(input, input->position, input->line);
+	MemoryContext faults = AllocSetContextCreate(map->context, "batch sample",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(faults);
+	Sample sample = {format, input, palloc(sizeof(Field) * key_map_field_count(map))};
+
+	map->is_sampling = true;
+	if (map->wanted.are_settled)
+		(void) subxact_try(split_sample, &sample, SUBXACT_DISCARD);
+	else
+		split_sample(&sample);
 	map->is_sampling = false;
 	input_seek(input, start);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(faults);
-	return sound;
+	return sample.sound;
 }
 
 /* With no columns wanted, the sampled keys give text columns, or else the items do. */
@@ -477,7 +498,8 @@ key_map_sample(KeyMap *map, Format *format, Input *input)
 	map->path = input->path;
 	if (map->wanted.columns == NIL)
 		take_own_columns(map);
-	compare_with_sample(map, layout, sound > 0);
+	if (!map->wanted.are_settled)
+		compare_with_sample(map, layout, sound > 0);
 
 	layout->field_count = key_map_field_count(map);
 	layout->fields = palloc(sizeof(int) * list_length(map->wanted.columns));

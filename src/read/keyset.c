@@ -15,9 +15,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "exec/own_writes.h"
 #include "exec/subxact.h"
-#include "exec/table_use.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
 #include "value/json.h"
@@ -173,28 +171,12 @@ prepare_keys(Keyset *keyset, const char *filter, const char *direction)
 							row_source_names(source->key, source->alias, direction)));
 }
 
-/* A function or a trigger may write to the source, which no look at the SQL had shown. */
 static void
 lock_what_was_written(Keyset *keyset)
 {
 	RowSource *source = keyset->source;
-	bool needs_more = false;
-	ListCell *item;
-	ListCell *cell;
 
-	foreach(item, source->lock == LOCK_IF_WRITTEN ? source->lockables : NIL)
-	{
-		Lockable *lockable = lfirst(item);
-
-		foreach(cell, lockable->is_locked ? NIL : lockable->uses)
-		{
-			OwnWrites writes = own_writes_to(((TableUse *) lfirst(cell))->table);
-
-			lockable->is_locked |= writes.updated + writes.deleted > 0;
-			needs_more |= lockable->is_locked;
-		}
-	}
-	if (needs_more)
+	if (row_source_lock_written(source))
 	{
 		MemoryContext caller;
 

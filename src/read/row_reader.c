@@ -232,3 +232,10 @@ row_reader_create(DescribeSource describe, void *argument, List *group_by)
 	reader->base.follow = follow_rows;
 	return &reader->base;
 }
+
+/* Returns what heed() has found, or NULL for another kind of reader. */
+RowSource *
+row_reader_source(Reader *reader)
+{
+	return reader->heed == heed_uses ? ((RowReader *) reader)->source : NULL;
+}

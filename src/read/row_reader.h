@@ -11,5 +11,6 @@
 typedef RowSource *(*DescribeSource)(void *argument, List *uses);
 
 extern Reader *row_reader_create(DescribeSource describe, void *argument, List *group_by);
+extern RowSource *row_reader_source(Reader *reader);
 
 #endif

@@ -10,6 +10,7 @@
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
 
+#include "exec/own_writes.h"
 #include "exec/row_security.h"
 #include "exec/table_use.h"
 #include "read/row_source.h"
@@ -144,6 +145,32 @@ bool
 row_source_is_locked(const RowSource *source)
 {
 	return locking_clause(source)[0] != '\0';
+}
+
+/*
+ * A function or a trigger may write to the source, which no look at the SQL had shown.
+ * Returns true if this transaction has, so that more must be locked from now on.
+ */
+bool
+row_source_lock_written(RowSource *source)
+{
+	bool needs_more = false;
+	ListCell *item;
+	ListCell *cell;
+
+	foreach(item, source->lock == LOCK_IF_WRITTEN ? source->lockables : NIL)
+	{
+		Lockable *lockable = lfirst(item);
+
+		foreach(cell, lockable->is_locked ? NIL : lockable->uses)
+		{
+			OwnWrites writes = own_writes_to(((TableUse *) lfirst(cell))->table);
+
+			lockable->is_locked |= writes.updated + writes.deleted > 0;
+			needs_more |= lockable->is_locked;
+		}
+	}
+	return needs_more;
 }
 
 static char *

@@ -63,6 +63,7 @@ extern List *row_source_find_columns(List *columns, List *names, const char *opt
 extern void row_source_require_names(List *columns);
 extern void row_source_require_reach(const RowSource *source, Query *rewritten, List *uses);
 extern bool row_source_is_locked(const RowSource *source);
+extern bool row_source_lock_written(RowSource *source);
 extern char *row_source_names(List *columns, const char *alias, const char *suffix);
 extern char *row_source_select_keys(const RowSource *source, const char *filter);
 extern char *row_source_select_chunk(const RowSource *source);

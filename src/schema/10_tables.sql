@@ -55,7 +55,9 @@ CREATE TABLE batch_catalog.job_instance (
     job_id         integer NOT NULL,
     identity       jsonb NOT NULL,      -- the identifying parameters
     run_id         bigint NOT NULL,
-    wrote_unlogged boolean NOT NULL DEFAULT false
+    wrote_unlogged boolean NOT NULL DEFAULT false,
+    replay_of      bigint,              -- the instance whose skipped items it replays
+    replay_step    text                 -- NULL for those of every step
 );
 -- Hashed, so that parameters may be longer than an index entry.
 CREATE UNIQUE INDEX job_instance_identity
@@ -160,9 +162,26 @@ CREATE TABLE batch_catalog.skipped_item (
     skipped_at        timestamptz NOT NULL,
     fatal             boolean NOT NULL,
     is_held           boolean NOT NULL, -- for another try, so not skipped yet
-    replayed_by       bigint
+    replayed_by       bigint,
+    -- For a replay
+    position          bigint NOT NULL DEFAULT 0,    -- in the step's input; that of a group's first item
+    frame             bigint,           -- NULL if a node has skipped it
+    bytes             bytea             -- a row's image; a record's bytes, unless raw is just those
 );
-CREATE INDEX skipped_item_of_step ON batch_catalog.skipped_item (step_execution_id);
+CREATE INDEX skipped_item_of_step ON batch_catalog.skipped_item (step_execution_id, position);
+
+CREATE VIEW batch_catalog.outstanding_item AS
+SELECT * FROM batch_catalog.skipped_item WHERE NOT fatal AND NOT is_held AND replayed_by IS NULL;
+
+-- What gives the bytes of skipped items their meaning.
+CREATE TABLE batch_catalog.skip_frame (
+    step_run_id bigint NOT NULL,
+    hash        bigint NOT NULL,
+    columns     text NOT NULL,
+    head        bytea NOT NULL,         -- of a file: its header and first records
+    inferred    jsonb,
+    PRIMARY KEY (step_run_id, hash)
+);
 
 -- Rows are stored as value/row_image.c says.  A step's run is the first_id of its executions.
 CREATE TABLE batch_catalog.held_item (

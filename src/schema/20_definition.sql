@@ -70,6 +70,8 @@ BEGIN
         WHERE execution_id IN (SELECT id FROM execution) RETURNING id
     ), part AS (
         DELETE FROM batch_catalog.partition WHERE step_run_id IN (SELECT id FROM step)
+    ), frame AS (
+        DELETE FROM batch_catalog.skip_frame WHERE step_run_id IN (SELECT id FROM step)
     )
     DELETE FROM batch_catalog.skipped_item WHERE step_execution_id IN (SELECT id FROM step);
 

@@ -84,6 +84,11 @@ BEGIN
             RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_restart';
             COMMENT ON FUNCTION batch.restart(%1$s, text) IS 'queue a failed or stopped instance';
 
+            CREATE FUNCTION batch.replay(execution %1$s, step text DEFAULT NULL)
+            RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_replay';
+            COMMENT ON FUNCTION batch.replay(%1$s, text) IS
+                'queue a run of an instance''s skipped items through today''s definition';
+
             CREATE FUNCTION batch.tune(
                 execution %1$s, chunk_size integer DEFAULT NULL, workers integer DEFAULT NULL,
                 max_rows_per_second numeric DEFAULT NULL)
