@@ -9,6 +9,7 @@
 
 #include "ipc/guc.h"
 #include "ipc/notices.h"
+#include "ipc/on_commit.h"
 #include "ipc/slots.h"
 #include "runtime/runtime.h"
 
@@ -26,5 +27,6 @@ _PG_init(void)
 
 	slots_preload();
 	notices_preload();
+	on_commit_preload();
 	launcher_register();
 }

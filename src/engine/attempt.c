@@ -10,11 +10,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
+#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -163,6 +166,18 @@ forget_cancellations(void)
 	QueryCancelPending = false;
 }
 
+/* DROP EXTENSION takes this lock first, so it cannot deadlock with us over the tables. */
+static void
+lock_extension(void)
+{
+	static Oid extension = InvalidOid;
+
+	if (!OidIsValid(extension))
+		extension = get_extension_oid("batch", true);
+	if (OidIsValid(extension))
+		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+}
+
 static void
 begin(void)
 {
@@ -180,6 +195,7 @@ begin(void)
 	/* now() is taken from this. */
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
+	lock_extension();
 	MemoryContextSwitchTo(caller);
 }
 

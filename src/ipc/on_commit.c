@@ -9,6 +9,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "utils/memutils.h"
 
 #include "ipc/notices.h"
@@ -21,6 +24,7 @@ typedef enum SignalKind
 	SIGNAL_STOP,
 	SIGNAL_STOP_AT_ONCE,
 	SIGNAL_TUNING,
+	SIGNAL_EVICTION,
 } SignalKind;
 
 typedef struct Signal
@@ -32,6 +36,7 @@ typedef struct Signal
 } Signal;
 
 static List *signals; /* in TopTransactionContext */
+static object_access_hook_type next_access_hook;
 
 static void
 send_signals(void)
@@ -46,6 +51,8 @@ send_signals(void)
 			slots_announce(pending->owner, pending->execution_id);
 		else if (pending->kind == SIGNAL_TUNING)
 			slots_signal_tuning(pending->execution_id);
+		else if (pending->kind == SIGNAL_EVICTION)
+			slots_evict();
 		else
 		{
 			slots_signal_stop(pending->execution_id, pending->kind == SIGNAL_STOP_AT_ONCE);
@@ -116,4 +123,25 @@ void
 on_commit_tune(int64 execution_id)
 {
 	add_signal(execution_id, SIGNAL_TUNING, InvalidOid);
+}
+
+/*
+ * A new extension gives out the same ids again, which the old one's workers would take for
+ * their own.  They are signalled before the lock that keeps them out is released.
+ */
+static void
+notice_drop(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument)
+{
+	if (next_access_hook)
+		next_access_hook(access, catalog, object, column, argument);
+	if (access == OAT_DROP && catalog == ExtensionRelationId &&
+		object == get_extension_oid("batch", true))
+		add_signal(0, SIGNAL_EVICTION, InvalidOid);
+}
+
+void
+on_commit_preload(void)
+{
+	next_access_hook = object_access_hook;
+	object_access_hook = notice_drop;
 }

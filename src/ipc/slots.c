@@ -106,7 +106,7 @@ static bool
 serves(const Slot *slot, int64 execution_id)
 {
 	return slot->state != SLOT_FREE && slot->database == MyDatabaseId &&
-		   slot->execution_id == execution_id;
+		   slot->execution_id == execution_id && !slot->is_evicted;
 }
 
 /* Finds the execution's own worker, as opposed to a helper. */
@@ -235,6 +235,26 @@ slots_signal_termination(int64 execution_id)
 	slots_signal_stop(execution_id, true);
 }
 
+/* Ends this database's workers, and leaves no word of them. */
+void
+slots_evict(void)
+{
+	LWLockAcquire(table->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < DISPATCHER_SLOT; i++)
+	{
+		Slot *slot = &table->slots[i];
+
+		if (slot->database != MyDatabaseId)
+			continue;
+		slot->is_evicted = true;
+		if (slot->state == SLOT_RUNNING)
+			(void) kill(slot->pid, SIGTERM);
+		else
+			slot->state = SLOT_FREE;
+	}
+	unlock_and_wake_launcher();
+}
+
 /* Brings the crew up to so many helpers, as far as slots are free and no task waits for one. */
 void
 slots_recruit(dsm_handle crew, int helpers)
@@ -330,10 +350,13 @@ detach_slot(int code, Datum argument)
 {
 	bool is_worker = my_slot->execution_id != 0;
 
-	/* A helper's death is for its leader to record. */
-	SlotOutcome outcome = my_slot->crew != DSM_HANDLE_INVALID ? OUTCOME_DONE : my_slot->outcome;
+	SlotOutcome outcome = my_slot->outcome;
 
 	LWLockAcquire(table->lock, LW_EXCLUSIVE);
+
+	/* A helper's death is for its leader to record. */
+	if (my_slot->crew != DSM_HANDLE_INVALID || my_slot->is_evicted)
+		outcome = OUTCOME_DONE;
 	if (is_worker && outcome != OUTCOME_DONE)
 		announce_database(my_slot->database);
 	my_slot->state = is_worker && outcome >= OUTCOME_DONE ? SLOT_FREE : SLOT_DEAD;

@@ -36,6 +36,7 @@ typedef struct Slot
 	int64 execution_id; /* 0 for the dispatcher */
 	dsm_handle crew;	/* that a helper is to join; else DSM_HANDLE_INVALID */
 	pid_t pid;
+	bool is_evicted; /* its extension is gone, and a new one may have such an execution */
 	volatile sig_atomic_t stop_requested;
 	volatile sig_atomic_t tunings; /* how often the execution has been tuned */
 
@@ -59,6 +60,7 @@ extern void slots_require_preloaded(void);
 extern void slots_announce(Oid role, int64 execution_id);
 extern void slots_signal_stop(int64 execution_id, bool immediate);
 extern void slots_signal_tuning(int64 execution_id);
+extern void slots_evict(void);
 
 /* For a worker that leads or helps a crew */
 extern void slots_recruit(dsm_handle crew, int helpers);
