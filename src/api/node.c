@@ -27,8 +27,12 @@ PG_FUNCTION_INFO_V1(batch_node_report);
 Datum
 batch_node_identity(PG_FUNCTION_ARGS)
 {
+	JsonbParseState *identity = json_begin();
+
 	api_require_runnable();
-	PG_RETURN_TEXT_P(cstring_to_text(units_own_identity()));
+	json_add_text(identity, "id", units_own_identity());
+	json_add_int64(identity, "last_execution", units_last_execution());
+	PG_RETURN_JSONB_P(json_end(identity));
 }
 
 static bool
@@ -86,6 +90,12 @@ batch_node_start(PG_FUNCTION_ARGS)
 		(void) units_execution(job_id, ticket, &status);
 	if (status != NULL && strcmp(status, "FAILED") != 0 && strcmp(status, "STOPPED") != 0)
 		PG_RETURN_VOID();
+	if (status == NULL && !PG_ARGISNULL(4) && units_may_be_forgotten(ticket, PG_GETARG_INT64(4)))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot tell whether work that was sent earlier has been done"),
+				errdetail("History of job \"%s\" has been deleted since.", name),
+				errhint("Check what the step has written, and abandon its execution on the manager."));
 
 	define_job(name, shipped);
 	json_add_all(parameters, json_require_object(shipped, "parameters"));

@@ -20,13 +20,15 @@ units_own_version(void)
 					"extversion");
 }
 
+/* The unit's ticket is only the step's key, and is completed here. */
 void
-units_add(int64 run_id, int64 number, const char *node, const char *identity, const char *items)
+units_add(int64 run_id, const Unit *unit, const char *node, const char *identity)
 {
-	QUERY_ROW("INSERT INTO batch_catalog.unit (step_run_id, number, node, node_identity, items)"
-			  " VALUES ($1, $2, $3, $4, $5)",
-			  arg_int64(run_id), arg_int64(number), arg_text(node), arg_text(identity),
-			  arg_text(items));
+	QUERY_ROW("INSERT INTO batch_catalog.unit"
+			  "     (step_run_id, number, node, node_identity, pinned_after, ticket, items)"
+			  " VALUES ($1, $2, $3, $4, $5, $6 || ':' || gen_random_uuid(), $7)",
+			  arg_int64(run_id), arg_int64(unit->number), arg_text(node), arg_text(identity),
+			  arg_int64(unit->pinned_after), arg_text(unit->ticket), arg_text(unit->items));
 }
 
 int64
@@ -64,20 +66,21 @@ units_loads(int64 run_id)
 Unit *
 units_next(int64 run_id, const char *node, int64 after_number)
 {
-	Row *row = QUERY_ROW(
-		"SELECT number, ticket::text, items, (adopted ->> 'last_skip')::bigint AS last_skip,"
-		"       (adopted ->> 'process_skip_count')::bigint"
-		"           + (adopted ->> 'write_skip_count')::bigint AS skips"
-		"  FROM batch_catalog.unit"
-		" WHERE step_run_id = $1 AND node = $2 AND number > $3 AND NOT is_done"
-		" ORDER BY number LIMIT 1",
-		arg_int64(run_id), arg_text(node), arg_int64(after_number));
+	Row *row = QUERY_ROW("SELECT number, ticket, items, pinned_after,"
+						 "       (adopted ->> 'last_skip')::bigint AS last_skip,"
+						 "       (adopted ->> 'process_skip_count')::bigint"
+						 "           + (adopted ->> 'write_skip_count')::bigint AS skips"
+						 "  FROM batch_catalog.unit"
+						 " WHERE step_run_id = $1 AND node = $2 AND number > $3 AND NOT is_done"
+						 " ORDER BY number LIMIT 1",
+						 arg_int64(run_id), arg_text(node), arg_int64(after_number));
 	Unit *unit = palloc(sizeof(Unit));
 
 	if (row == NULL)
 		elog(ERROR, "could not find the next unit of node \"%s\"", node);
-	*unit = (Unit){row_int64(row, "number"), row_text(row, "ticket"), row_text(row, "items"),
-				   row_int64(row, "last_skip"), row_int64(row, "skips")};
+	*unit = (Unit){row_int64(row, "number"), row_text(row, "ticket"),
+				   row_text(row, "items"),	 row_int64(row, "last_skip"),
+				   row_int64(row, "skips"),	 row_int64(row, "pinned_after")};
 	return unit;
 }
 
@@ -104,6 +107,26 @@ units_note_node(int64 step_execution_id, const char *node)
 {
 	QUERY_ROW("UPDATE batch_catalog.step_execution SET node = $2 WHERE id = $1",
 			  arg_int64(step_execution_id), arg_text(node));
+}
+
+/* No execution that is still to come has an id as low as this. */
+int64
+units_last_execution(void)
+{
+	return row_int64(
+		query_first("SELECT greatest("
+					"    (SELECT max(id) FROM batch_catalog.job_execution),"
+					"    (SELECT max(last_execution_id) FROM batch_catalog.lost_receipts)) AS id",
+					NULL),
+		"id");
+}
+
+bool
+units_may_be_forgotten(const char *ticket, int64 pinned_after)
+{
+	return QUERY_ROW("SELECT FROM batch_catalog.lost_receipts"
+					 " WHERE step_key = split_part($1, ':', 1) AND last_execution_id > $2",
+					 arg_text(ticket), arg_int64(pinned_after)) != NULL;
 }
 
 /* Returns 0, and no status, if the unit has never been started. */

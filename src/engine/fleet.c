@@ -17,7 +17,7 @@
 
 #define ASK_VERSION "SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'batch'"
 #define ASK_IDENTITY "SELECT batch.node_identity()"
-#define START_UNIT "SELECT batch.node_start($1, $2, $3, $4)"
+#define START_UNIT "SELECT batch.node_start($1, $2, $3, $4, $5)"
 #define ASK_REPORT "SELECT batch.node_report($1, $2, $3, $4)"
 
 /* A report must see what has been committed while it waited. */
@@ -78,6 +78,7 @@ fleet_create(StepRun *run, UnitKind kind, Jsonb *overrides)
 		.scratch = AllocSetContextCreate(CurrentMemoryContext, "batch fleet",
 										 ALLOCSET_DEFAULT_SIZES),
 	};
+	fleet->first_new_number = fleet->next_number;
 	foreach(cell, json_get_texts(run->definition, "nodes"))
 		add_node(fleet, lfirst(cell))->is_listed = true;
 	foreach(cell, units_loads(fleet->run_id))
@@ -129,7 +130,10 @@ fleet_free_node(const Fleet *fleet, int spare)
 void
 fleet_pin(Fleet *fleet, FleetNode *node, const char *items)
 {
-	units_add(fleet->run_id, fleet->next_number, node->address->name, node->identity, items);
+	Unit unit = {fleet->next_number, strrchr(fleet->job_name, '@') + 1, unconstify(char *, items),
+				 .pinned_after = node->last_execution};
+
+	units_add(fleet->run_id, &unit, node->address->name, node->identity);
 	attempt_make_durable();
 }
 
@@ -160,6 +164,12 @@ call(NodeLink *link, const char *query, char **answer)
 	return error;
 }
 
+static Jsonb *
+parse_answer(const char *answer)
+{
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(answer)));
+}
+
 static ErrorData *
 refusal(const char *message, const char *detail, const char *hint)
 {
@@ -172,6 +182,7 @@ greet(Fleet *fleet, FleetNode *node, NodeLink *link)
 	const char *name = node->address->name;
 	ErrorData *error = node_connect(link);
 	char *answer;
+	Jsonb *identity;
 
 	if (error != NULL || (error = call(link, SET_UP, &answer)) != NULL ||
 		(error = call(link, ASK_VERSION, &answer)) != NULL)
@@ -186,12 +197,15 @@ greet(Fleet *fleet, FleetNode *node, NodeLink *link)
 					   NULL);
 	if ((error = call(link, ASK_IDENTITY, &answer)) != NULL)
 		return error;
+	identity = parse_answer(answer);
+	answer = json_require_text(identity, "id");
 	if (node->identity != NULL && strcmp(answer, node->identity) != 0)
 		return refusal(psprintf("node \"%s\" is not the database that the step has sent work to",
 								name),
 					   "Only that one knows what became of the work.",
 					   "Point the foreign server back at it.");
-	node->identity = MemoryContextStrdup(fleet->context, answer);
+	node->identity = answer;
+	node->last_execution = json_get_int64(identity, "last_execution");
 	return NULL;
 }
 
@@ -275,8 +289,11 @@ start_unit(Lane *lane)
 		lane->node->last_sent = lane->unit->number;
 		error = node_send(lane->link, START_UNIT,
 						  (const char *[]){lane->fleet->job, lane->unit->ticket, lane->tuning,
-										   lane->unit->items},
-						  4);
+										   lane->unit->items,
+										   lane->unit->number < lane->fleet->first_new_number ?
+											   psprintf(INT64_FORMAT, lane->unit->pinned_after) :
+											   NULL},
+						  5);
 	}
 	if (error != NULL)
 		lose_lane(lane, error);
@@ -312,7 +329,7 @@ adopt_report(void *argument)
 {
 	Lane *lane = argument;
 	Fleet *fleet = lane->fleet;
-	Jsonb *report = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(lane->report)));
+	Jsonb *report = parse_answer(lane->report);
 	Outcome outcome = outcome_of_report(lane, report);
 
 	units_adopt(fleet->run_id, lane->unit->number, lane->step_execution_id, report);

@@ -13,7 +13,8 @@ typedef struct FleetNode
 {
 	NodeAddress *address;
 	char *identity;
-	bool is_listed; /* else it only has units from an earlier execution */
+	int64 last_execution; /* there, when we connected */
+	bool is_listed;		  /* else it only has units from an earlier execution */
 	bool is_lost;
 	int64 waiting; /* units that are pinned to it, and not yet sent in this execution */
 	int running;
@@ -42,6 +43,7 @@ struct Fleet
 	ErrorData *error; /* the first, of a node or a unit */
 
 	/* Private */
+	int64 first_new_number; /* earlier units may have been sent before */
 	char *version;
 	char *job_name;
 	char *job;

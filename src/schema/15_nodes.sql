@@ -18,7 +18,8 @@ CREATE TABLE batch_catalog.unit (
     number        bigint NOT NULL,
     node          text NOT NULL,
     node_identity text NOT NULL,
-    ticket        uuid NOT NULL DEFAULT gen_random_uuid(),
+    pinned_after  bigint NOT NULL,      -- an execution that the node had by then
+    ticket        text NOT NULL,        -- the step's key, a colon and a UUID
     items         text,                 -- of a chunk, as JSON
     adopted       jsonb NOT NULL DEFAULT '{}',  -- the node's last report, less its skipped items
     is_done       boolean NOT NULL DEFAULT false,   -- a chunk's row is deleted instead
@@ -34,6 +35,13 @@ CREATE TABLE batch_catalog.shipped_items (
 );
 ALTER TABLE batch_catalog.shipped_items ALTER items SET STORAGE EXTERNAL;
 
+-- On a node: how far a step's receipts have been deleted, so that none is taken for never made.
+CREATE TABLE batch_catalog.lost_receipts (
+    step_key          text PRIMARY KEY,
+    last_execution_id bigint NOT NULL
+);
+
+SELECT pg_catalog.pg_extension_config_dump('batch_catalog.lost_receipts', '');
 SELECT pg_catalog.pg_extension_config_dump('batch_catalog.identity', '');
 SELECT pg_catalog.pg_extension_config_dump('batch_catalog.unit', '');
 SELECT pg_catalog.pg_extension_config_dump('batch_catalog.shipped_items', '');
@@ -43,6 +51,20 @@ LANGUAGE sql AS $$
     INSERT INTO batch_catalog.identity DEFAULT VALUES ON CONFLICT DO NOTHING;
     SELECT id::text FROM batch_catalog.identity;
 $$;
+
+CREATE FUNCTION batch_catalog.note_lost_receipts() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO batch_catalog.lost_receipts AS lost
+    SELECT split_part(parameters ->> 'batch_unit', ':', 1), max(id)
+    FROM deleted WHERE parameters ->> 'batch_unit' ~ '^[0-9a-f]{16}:' GROUP BY 1 ORDER BY 1
+    ON CONFLICT (step_key) DO UPDATE
+        SET last_execution_id = greatest(lost.last_execution_id, excluded.last_execution_id);
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER note_lost_receipts AFTER DELETE ON batch_catalog.job_execution
+    REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION batch_catalog.note_lost_receipts();
 
 -- The latest execution of a unit, or NULL.
 CREATE FUNCTION batch_catalog.unit_execution(the_job integer, ticket text)

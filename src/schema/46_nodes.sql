@@ -5,10 +5,11 @@
  */
 
 CREATE FUNCTION batch.node_identity()
-RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_identity';
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_identity';
 COMMENT ON FUNCTION batch.node_identity IS 'for a manager: what tells this node from others';
 
-CREATE FUNCTION batch.node_start(job jsonb, ticket text, tuning jsonb, items jsonb)
+CREATE FUNCTION batch.node_start(job jsonb, ticket text, tuning jsonb, items jsonb,
+                                 pinned_after bigint)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'batch_node_start';
 COMMENT ON FUNCTION batch.node_start IS
     'for a manager: start or resume a partition or a chunk, unless it runs or has completed';

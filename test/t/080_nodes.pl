@@ -261,6 +261,14 @@ like(
 	qr/node "east" is not the database that the step has sent work to/,
 	'work is never handed to another');
 
+sql($manager, 'ALTER SERVER east OPTIONS (SET port ' . sql_literal($nodes{east}->port) . ')');
+sql($nodes{east},
+	"SELECT batch.drop_job(min(job_name)) FROM batch.history WHERE job_name ~ '^moved/'");
+like(
+	sql_error($manager, "CALL batch.run('moved')"),
+	qr/55000: node "east": cannot tell whether/,
+	'a deleted receipt does not pass for work not done');
+
 # Rights
 $_->safe_psql('postgres', 'CREATE ROLE alice LOGIN; GRANT USAGE ON SCHEMA batch TO alice')
   for $manager, $nodes{west};
