@@ -46,6 +46,7 @@ typedef struct XmlFormat
 	Format base;
 	const char *element; /* NULL for the root's children */
 	bool has_encoding;
+	bool missing_ok;
 	Arena scratch;
 
 	/* Of the current file, and in its encoding */
@@ -56,7 +57,9 @@ typedef struct XmlFormat
 	bool wants_markup;
 	XmlItemParser *parser;
 
-	bool is_stray; /* the record just framed is malformed markup between items */
+	/* Of the record just framed */
+	bool is_stray; /* it is malformed markup between items */
+	bool hides_item;
 } XmlFormat;
 
 /* Puts back the reader's encoding, where a file has declared its own. */
@@ -74,6 +77,15 @@ typedef struct ItemScan
 	int namesakes;		   /* open elements within it that have its name */
 	uint32 first_namesake; /* where the next item starts, if this one has no end tag */
 } ItemScan;
+
+/* Signs that a document with no item has its data under another name */
+typedef struct OtherData
+{
+	char *closed; /* the element that has just ended, or NULL */
+	char *repeated;
+	char *with_values;
+	bool has_text;
+} OtherData;
 
 const char *const xml_format_options[] = {"element", NULL};
 
@@ -98,6 +110,21 @@ is_item(const XmlFormat *xml, const XmlTag *tag)
 	return tag->name.length > 0 && xml->name.text != NULL && prefix >= 0 &&
 		   (prefix == 0 || (!xml->has_prefix && tag->name.text[prefix - 1] == ':')) &&
 		   memcmp(tag->name.text + prefix, xml->name.text, xml->name.length) == 0;
+}
+
+/* Until the items' name is known, any tag within the root may be one's. */
+static bool
+hides_item(const XmlFormat *xml, const Input *input, const XmlTag *tag)
+{
+	Field rest = tag->kind == TAG_OTHER ? xml_tag_swallowed(framing_text(input), tag) : (Field){0};
+	XmlTag hidden;
+
+	while (rest.text != NULL && xml_tag_next_name(&rest, &hidden.name))
+	{
+		if (xml->name.text != NULL ? is_item(xml, &hidden) : xml->ancestors != NIL)
+			return true;
+	}
+	return false;
 }
 
 static Ancestor *
@@ -216,7 +243,7 @@ follow_tag(const XmlFormat *xml, Input *input, const XmlTag *tag, ItemScan *scan
 
 /* The item's first tag is at the input's position. */
 static FrameResult
-frame_item(const XmlFormat *xml, Input *input, XmlTag tag, Record *record)
+frame_item(XmlFormat *xml, Input *input, XmlTag tag, Record *record)
 {
 	ItemScan scan = {.depth = 1};
 	uint32 end = tag.kind == TAG_START ? 0 : tag.end;
@@ -225,6 +252,8 @@ frame_item(const XmlFormat *xml, Input *input, XmlTag tag, Record *record)
 	{
 		if (!next_tag(input, tag.end, &tag))
 			refuse_incomplete(input, xml->name);
+		if (unlikely(tag.kind == TAG_OTHER))
+			xml->hides_item |= hides_item(xml, input, &tag);
 		end = follow_tag(xml, input, &tag, &scan);
 	}
 	return framing_take(input, 0, scan_before_spaces(framing_text(input), 0, end), record);
@@ -294,7 +323,8 @@ frame_xml(Format *format, Input *input, Record *record)
 	xml->is_stray = is_item(xml, &tag) && !is_end_of_root(xml, &tag) ?
 						tag.kind == TAG_END :
 						!xml_tag_is_sound(framing_text(input), &tag);
-	if (xml->is_stray)
+	xml->hides_item = hides_item(xml, input, &tag);
+	if (xml->is_stray || xml->hides_item)
 		return framing_take(input, 0, scan_before_spaces(framing_text(input), 0, tag.end), record);
 	if (is_end_of_root(xml, &tag))
 	{
@@ -393,6 +423,11 @@ split_xml(Format *format, const Input *input, const Record *record, Field *field
 		return fault_error(ERRCODE_INVALID_XML_DOCUMENT,
 						   "markup between items is not well-formed XML",
 						   "It may be what is left of an item.", NULL);
+	if (unlikely(xml->hides_item))
+		return fault_error(
+			ERRCODE_INVALID_XML_DOCUMENT,
+			"processing instruction or CDATA section is not closed before an item",
+			"It runs on to the end of a later one, and would hide the items between.", NULL);
 	arena_reset(&xml->scratch);
 	text = add_namespaces(xml, text);
 	if (!record->is_ascii || xml->namespaces != NIL)
@@ -494,26 +529,74 @@ collect_namespaces(XmlFormat *xml, const Input *input)
 	}
 }
 
+/* The tag is not yet among the ancestors, or still is. */
+static void
+note_other_data(const XmlFormat *xml, const Input *input, const XmlTag *tag, bool follows_text,
+				OtherData *other)
+{
+	int depth = list_length(xml->ancestors);
+	Field rest = xml_tag_opens(tag) ? xml_tag_attributes(framing_text(input), tag) : (Field){""};
+	XmlAttribute attribute;
+	char *name;
+
+	if (depth == 0 || other->repeated != NULL)
+		return;
+	other->has_text |= follows_text;
+	if (follows_text && depth > 2 && other->with_values == NULL)
+		other->with_values = printable(input,
+									   ((Ancestor *) list_nth(xml->ancestors, depth - 2))->name);
+	if (tag->kind == TAG_OTHER)
+		return;
+
+	name = printable(input, tag->name);
+	while (other->with_values == NULL && xml_tag_next_attribute(&rest, &attribute))
+		other->with_values = declares_namespace(&attribute) ? NULL : pstrdup(name);
+	if (other->closed != NULL && xml_tag_opens(tag) && strcmp(other->closed, name) == 0)
+		other->repeated = pstrdup(name);
+	if (other->closed != NULL)
+		pfree(other->closed);
+	other->closed = tag->kind != TAG_START ? pstrdup(name) : NULL;
+	pfree(name);
+}
+
+/* An empty list may well have a date or a count beside it. */
+static void
+report_no_item(const XmlFormat *xml, const Input *input, const OtherData *other)
+{
+	const char *likely_item = other->repeated != NULL ? other->repeated : other->with_values;
+
+	if (xml->element == NULL || (likely_item == NULL && !other->has_text))
+		return;
+	ereport(likely_item != NULL && !xml->missing_ok ? ERROR : WARNING,
+			errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+			errmsg("file \"%s\" has no element \"%s\"", input->path, xml->element),
+			likely_item != NULL ? errdetail("It has data in element \"%s\".", likely_item) : 0,
+			xml->missing_ok ? 0 : errhint(ELEMENT_HINT "  If a file may have none, set \"if_missing\" to 'skip'."));
+}
+
 /* Consumes all before the first item.  Returns false if the document has none. */
 static bool
 find_first_item(XmlFormat *xml, Input *input)
 {
 	bool has_root = false;
-	char *child = NULL;
+	OtherData other = {0};
 	XmlTag tag;
 
-	for (; go_to_tag(input, &tag); input_release(input))
+	for (; next_tag(input, 0, &tag); input_release(input))
 	{
+		bool follows_text = !framing_is_blank(framing_text(input), tag.start) ||
+							strncmp(framing_text(input) + tag.start, "<![", strlen("<![")) == 0;
+
 		CHECK_FOR_INTERRUPTS();
+		(void) go_to_tag(input, &tag);
 		if (xml->element == NULL && xml_tag_opens(&tag) && xml->ancestors != NIL)
 			xml->name = copy_text(tag.name);
 		if (is_item(xml, &tag))
 			return true;
-		if (!xml_tag_is_sound(framing_text(input), &tag))
+		if (!xml_tag_is_sound(framing_text(input), &tag) || hides_item(xml, input, &tag))
 			framing_refuse(input, ERRCODE_INVALID_XML_DOCUMENT,
 						   "markup before the first item is not well-formed XML", NULL);
-		if (child == NULL && xml_tag_opens(&tag) && xml->ancestors != NIL)
-			child = printable(input, tag.name);
+		note_other_data(xml, input, &tag, follows_text, &other);
 		has_root |= xml_tag_opens(&tag);
 		if (tag.kind == TAG_START)
 			push_ancestor(xml, input, &tag);
@@ -526,10 +609,7 @@ find_first_item(XmlFormat *xml, Input *input)
 		refuse_incomplete(input, xml->ancestors != NIL ?
 									 ((Ancestor *) llast(xml->ancestors))->name :
 									 (Field){0});
-	if (child != NULL)
-		ereport(WARNING,
-				errmsg("file \"%s\" has no element \"%s\"", input->path, xml->element),
-				errdetail("The first child of its root element is \"%s\".", child));
+	report_no_item(xml, input, &other);
 	return false;
 }
 
@@ -581,9 +661,11 @@ Format *
 xml_format_create(Jsonb *options)
 {
 	XmlFormat *xml = palloc0(sizeof(XmlFormat));
+	const char *if_missing = json_get_text(options, "if_missing");
 
 	xml->base = (Format){begin_xml, frame_xml, split_xml};
 	xml->has_encoding = json_get(options, "encoding") != NULL;
+	xml->missing_ok = if_missing != NULL && strcmp(if_missing, "skip") == 0;
 	if (json_get(options, "element") != NULL)
 		xml->element = json_require_text(options, "element");
 	if (xml->element != NULL && strpbrk(xml->element, "<>/[]@* \t\r\n") != NULL)

@@ -152,6 +152,20 @@ is_name(Field name)
 	return name.length > 0;
 }
 
+static bool
+is_declaration(const char *text, const XmlTag *tag)
+{
+	static const char *const keywords[] = {"<!DOCTYPE", "<!ENTITY", "<!ELEMENT", "<!ATTLIST",
+										   "<!NOTATION"};
+
+	for (size_t i = 0; i < lengthof(keywords); i++)
+	{
+		if (starts_with(text, tag->start, tag->end, keywords[i]))
+			return true;
+	}
+	return false;
+}
+
 /* An unclosed comment would hide all up to the end of the next. */
 static bool
 is_sound_other(const char *text, const XmlTag *tag)
@@ -161,8 +175,7 @@ is_sound_other(const char *text, const XmlTag *tag)
 
 	if (!starts_with(text, tag->start, tag->end, "<!--"))
 		return text[tag->start + 1] == '?' ||
-			   starts_with(text, tag->start, tag->end, "<![CDATA[") ||
-			   (text[tag->start + 1] == '!' && isupper((unsigned char) text[tag->start + 2]));
+			   starts_with(text, tag->start, tag->end, "<![CDATA[") || is_declaration(text, tag);
 	while ((at = scan_for(text, at, end, '-', '-')) < end && text[at + 1] != '-')
 		at++;
 	return at == end;
@@ -187,6 +200,46 @@ xml_tag_is_sound(const char *text, const XmlTag *tag)
 	return is_name(tag->name) && text[tag->end - 1] == '>' &&
 		   scan_past_spaces(rest.text, 0, rest.length) + 1 + (tag->kind == TAG_EMPTY) ==
 			   (uint32) rest.length;
+}
+
+/*
+ * An instruction or CDATA that has lost its end runs on to that of the next, and is still
+ * well-formed.  Returns what it would then have hidden, or no text if it shows no sign of that.
+ * CDATA is meant to hold markup, and is cut at "]]" to hold other CDATA.
+ */
+Field
+xml_tag_swallowed(const char *text, const XmlTag *tag)
+{
+	Field inside = {text + tag->start + 1, (int) (tag->end - tag->start - 1)};
+
+	if (inside.text[0] == '?')
+		return inside;
+	if (!starts_with(text, tag->start, tag->end, "<![CDATA[") ||
+		starts_with(text, tag->end - strlen("]]]>"), tag->end, "]]]>"))
+		return (Field){0};
+	for (uint32 at = tag->start; (at = scan_for(text, at + 1, tag->end, '<', '<')) < tag->end;)
+	{
+		if (starts_with(text, at, tag->end, "<![CDATA["))
+			return inside;
+	}
+	return (Field){0};
+}
+
+/* Takes the name after the next "<", whatever that stands in.  Returns false if there is none. */
+bool
+xml_tag_next_name(Field *rest, Field *name)
+{
+	uint32 size = rest->length;
+	uint32 start = scan_for(rest->text, 0, size, '<', '<') + 1;
+	uint32 end = start;
+
+	if (start > size)
+		return false;
+	while (end < size && !ends_name(rest->text[end]))
+		end++;
+	*name = (Field){rest->text + start, (int) (end - start)};
+	*rest = (Field){rest->text + end, (int) (size - end)};
+	return true;
 }
 
 /* Does text between tags hold the end of an empty element, as in: row id="1"/> */

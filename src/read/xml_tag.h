@@ -34,6 +34,8 @@ typedef struct XmlAttribute
 
 extern bool xml_tag_next(const char *text, uint32 from, uint32 size, XmlTag *tag);
 extern bool xml_tag_is_sound(const char *text, const XmlTag *tag);
+extern Field xml_tag_swallowed(const char *text, const XmlTag *tag);
+extern bool xml_tag_next_name(Field *rest, Field *name);
 extern bool xml_tag_is_lost_in(const char *text, uint32 size);
 extern bool xml_tag_next_attribute(Field *rest, XmlAttribute *attribute);
 

@@ -17,7 +17,7 @@ CALL reads_sample('what xmlelement writes', :'xml', utf8(:'document'));
 CALL reads('at any depth, past other markup', :'xml', E'\\357\\273\\277<?xml version="1.0"?>
 <!DOCTYPE a [<!-- it''s <row> --><!ENTITY e "<row>">]><a><head x=">"><rows/></head>
 <b><row id="1"
- name="a"/><!-- <row id="9"/> --></b><![CDATA[<row id="9"/>]]><?pi <row id="9"/> ?>
+ name="a"/><!-- <row id="9"/> --></b><![CDATA[<row id="9"/>]]><?pi <a id="9"/> ?>
 <b><row><id>2</id><!-- </row> --><name><![CDATA[</row>]]></name></row ></b></a><!-- end -->\n',
 	'(1,a,3) (2,</row>,5)', :'lined');
 CALL reads('the children of the root', 'xml_reader($1)', '<a><b id="1"/><b id="2"/></a>', '(1,) (2,)');
@@ -27,6 +27,12 @@ CALL reads('the root itself', :'xml', '<row><id>1</id></row>', '(1,)');
 CALL reads('a child with the name of the root, or of the item', :'xml',
 	'<name><row><name>a</name><row><id>9</id></row></row><row id="2"/></name>', '(,a) (2,)');
 CALL reads('no items', :'xml', '<rows></rows>', '');
+CALL reads('an empty list, with its date', :'xml', '<r n="0"><day>1</day><a xmlns="urn:a"><rows/></a></r>', '');
+CALL refuses('items of another name', :'xml', '<r><h v="1"/><a><Row>1</Row> <Row>2</Row></a></r>',
+	'file%has no element "row"%It has data in element "Row".');
+CALL refuses('a single one', :'xml', '<r><rec><id><![CDATA[1]]></id></rec></r>', '%data in element "rec".');
+CALL refuses('one of attributes', :'xml', '<r><rec id="1"/></r>', '%data in element "rec".');
+CALL reads('unless that is expected', $$xml_reader($1, 'row', if_missing => 'skip')$$, '<r><rec id="1"/></r>', '');
 CALL refuses('an empty file is no document', :'xml', '', 'file ends before its XML document does');
 
 -- Values
@@ -78,6 +84,19 @@ row id="3" />
 <!-- <row id="4"/> <!-- -->
 </ow id="5"/>
 <other a = "1" b=''>''/><row id="6"/></r>', '(1,) (6,) !2 !3 !4 !5');
+CALL reads('markup that is not closed hides no item in silence', :'xml', E'<r><row id="1"/>
+<?pi <row id="2"/> <?pi?>
+<![CDATA[ <row id="3"/> <a><![CDATA[]]></a>
+<row id="4"><?pi </row><row id="5"><?pi?></row>
+<row id="6"><name><![CDATA[a</name></row><row id="7"><name><![CDATA[b]]></name></row>
+<!Row id="8"/>
+<row id="9"><name><![CDATA[<row><![CDATA[]]]]><![CDATA[>]]></name></row></r>',
+	'(1,) (9,<row><![CDATA[]]>) !2 !3 !4 !5 !6');
+SELECT is(raw, '<?pi <row id="2"/> <?pi?>') FROM last_skipped WHERE line = 2;
+CALL refuses('nor the first', :'xml', '<?xml version="1.0"><r><row id="1"/><?pi?><row id="2"/></r>',
+	'markup before the first item');
+CALL refuses('nor one whose name is not yet known', 'xml_reader($1)', '<r><? <a id="1"/><?pi?><a id="2"/></r>',
+	'markup before the first item');
 CALL refuses('before the first, that fails the step', :'xml', '<r><rowid="1"/><row id="2"/></r>',
 	'markup before the first item');
 CALL reads('a missing end tag takes no other item with it', :'xml',
