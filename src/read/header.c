@@ -66,6 +66,8 @@ fold(const char *text, char joiner)
 	int length = 0;
 	bool separated = false;
 	bool is_ascii = true;
+	char *lowered;
+	char *result;
 
 	while (*text != '\0' && length < NAMEDATALEN - 1)
 	{
@@ -86,7 +88,25 @@ fold(const char *text, char joiner)
 		text += size;
 	}
 	name[length] = '\0';
-	return cut_to_identifier(is_ascii ? name : str_tolower(name, length, DEFAULT_COLLATION_OID));
+	if (is_ascii)
+		return cut_to_identifier(name);
+	lowered = str_tolower(name, length, DEFAULT_COLLATION_OID);
+	result = cut_to_identifier(lowered);
+	pfree(lowered);
+	return result;
+}
+
+/* Do they differ only in letter case, spacing and punctuation?  Leaks nothing. */
+bool
+header_is_alike(const char *text, const char *name)
+{
+	char *one = fold(text, '\0');
+	char *other = fold(name, '\0');
+	bool result = one[0] != '\0' && strcmp(one, other) == 0;
+
+	pfree(one);
+	pfree(other);
+	return result;
 }
 
 static HTAB *

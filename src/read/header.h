@@ -11,6 +11,7 @@ typedef struct HeaderMatcher HeaderMatcher;
 
 /* A header is a list of strings, in the server's encoding. */
 extern List *header_names(List *header);
+extern bool header_is_alike(const char *text, const char *name);
 extern List *header_parse_renames(Jsonb *options);
 extern List *header_rename(List *header, List *renames);
 extern HeaderMatcher *header_matcher_create(List *columns);

@@ -10,10 +10,15 @@
 #include "catalog/pg_type.h"
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
 
 #include "exec/chunk.h"
 #include "read/framing.h"
+#include "read/header.h"
 #include "read/json_item.h"
 #include "value/encoding.h"
 
@@ -32,6 +37,17 @@ typedef struct Value
 	Field text; /* as it is written */
 	JsonTokenType first_token;
 } Value;
+
+/* An array or a row as SQL spells it, growing in an arena */
+typedef struct Literal
+{
+	Arena *scratch;
+	char *start;
+	char *next;
+	char *end;
+} Literal;
+
+static ErrorData *make_nested(Value value, Oid type, Arena *scratch, Field *field);
 
 static inline void
 begin_lexing(JsonLexContext *lexer, Field text)
@@ -208,6 +224,10 @@ drop_zero_fraction(Field *number)
 static inline ErrorData *
 make_field(Value value, Oid type, Arena *scratch, Field *field)
 {
+	if (unlikely(value.first_token == JSON_TOKEN_OBJECT_START ||
+				 value.first_token == JSON_TOKEN_ARRAY_START) &&
+		type != JSONOID && type != JSONBOID)
+		return make_nested(value, type, scratch, field);
 	*field = value.first_token == JSON_TOKEN_NULL ? (Field){0} : value.text;
 	field->is_number = value.first_token == JSON_TOKEN_NUMBER;
 	if (field->is_number && (type == INT8OID || type == INT4OID || type == INT2OID))
@@ -217,14 +237,46 @@ make_field(Value value, Oid type, Arena *scratch, Field *field)
 																		 NULL;
 }
 
+/* Each level of a type doubles the backslashes of those within it. */
+static void
+reserve(Literal *literal, Size room)
+{
+	Size length = literal->next - literal->start;
+	Size size = 2 * length + room + NAMEDATALEN;
+	char *start;
+
+	if (room <= (Size) (literal->end - literal->next))
+		return;
+	if (!AllocSizeIsValid(length + room))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("JSON value is too large for its column's type"));
+	size = Min(size, MaxAllocSize);
+	start = arena_alloc(literal->scratch, size + INPUT_PADDING);
+	if (length > 0)
+		memcpy(start, literal->start, length);
+	*literal = (Literal){literal->scratch, start, start + length, start + size};
+}
+
+static void
+append_mark(Literal *literal, const char *mark)
+{
+	reserve(literal, strlen(mark) + 1);
+	literal->next = stpcpy(literal->next, mark);
+}
+
+static void
+append_element(Literal *literal, Field element)
+{
+	reserve(literal, 2 * (Size) element.length + 2);
+	literal->next = framing_append_element(literal->next, element);
+}
+
 /* Spells a valid array as SQL does.  Arrays within it are dimensions, unless elements are json. */
 static ErrorData *
 make_array(Field text, Oid element_type, Arena *scratch, Field *field)
 {
 	Parser parser = {.scratch = scratch};
 	bool holds_json = element_type == JSONOID || element_type == JSONBOID;
-	char *start = arena_alloc(scratch, (Size) text.length * 3 + INPUT_PADDING);
-	char *output = start;
+	Literal literal = {scratch};
 	ErrorData *error = NULL;
 	JsonTokenType token;
 
@@ -234,18 +286,111 @@ make_array(Field text, Oid element_type, Arena *scratch, Field *field)
 		Value value;
 		Field element;
 
-		if (token == JSON_TOKEN_ARRAY_START && (output == start || !holds_json))
-			*output++ = '{';
+		if (token == JSON_TOKEN_ARRAY_START && (literal.start == NULL || !holds_json))
+			append_mark(&literal, "{");
 		else if (token == JSON_TOKEN_ARRAY_END || token == JSON_TOKEN_COMMA)
-			*output++ = token == JSON_TOKEN_COMMA ? ',' : '}';
+			append_mark(&literal, token == JSON_TOKEN_COMMA ? "," : "}");
 		else if (token == JSON_TOKEN_NULL)
-			output = stpcpy(output, "NULL");
+			append_mark(&literal, "NULL");
 		else if (take_value(&parser, 0, &value) &&
 				 (error = make_field(value, element_type, scratch, &element)) == NULL)
-			output = framing_append_element(output, element);
+			append_element(&literal, element);
 	}
-	*field = (Field){start, (int) (output - start)};
+	*field = (Field){literal.start, (int) (literal.next - literal.start)};
 	return error;
+}
+
+/* Returns -1 if there is none. */
+static int
+find_attribute(TupleDesc desc, const char *key, bool is_exact)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const char *name = NameStr(TupleDescAttr(desc, i)->attname);
+
+		if (!TupleDescAttr(desc, i)->attisdropped &&
+			(is_exact ? strcmp(key, name) == 0 : header_is_alike(key, name)))
+			return i;
+	}
+	return is_exact ? find_attribute(desc, key, false) : -1;
+}
+
+/* There is no first item to compare keys with here, so one that would be lost is an error. */
+static ErrorData *
+take_attribute(Field name, Value value, TupleDesc desc, Arena *scratch, Field *attributes)
+{
+	ErrorData *error = unquote(&name, scratch);
+	int length = pg_mbcliplen(name.text, name.length, MAX_DETAIL_LENGTH);
+	char key[MAX_DETAIL_LENGTH + 1];
+	int index;
+
+	if (error != NULL)
+		return error;
+	memcpy(key, name.text, length);
+	key[length] = '\0';
+	index = find_attribute(desc, key, true);
+	if (index < 0 || attributes[index].text != NULL)
+		return fault_error(
+			ERRCODE_BAD_COPY_FILE_FORMAT,
+			psprintf(index < 0 ? "type %s has no attribute for key \"%s\"" :
+								 "attribute of type %s has a second value in key \"%s\"",
+					 format_type_be(desc->tdtypeid), key),
+			NULL, "To choose among an object's keys, read it as jsonb, and use a processor.");
+	return make_field(value, getBaseType(TupleDescAttr(desc, index)->atttypid), scratch,
+					  &attributes[index]);
+}
+
+/* Spells a valid object as a row of the type. */
+static ErrorData *
+make_row(Field text, Oid type, Arena *scratch, Field *field)
+{
+	Parser parser = {.scratch = scratch};
+	TupleDesc desc = lookup_rowtype_tupdesc(type, -1);
+	Size size = sizeof(Field) * (desc->natts + 1);
+	Field *attributes = memset(arena_alloc(scratch, size), 0, size);
+	Literal literal = {scratch};
+	ErrorData *error = NULL;
+	const char *separator = "";
+
+	begin_lexing(&parser.lexer, text);
+	while (error == NULL && next_token(&parser) != JSON_TOKEN_END)
+	{
+		Value name;
+		Value value;
+
+		if (parser.lexer.token_type == JSON_TOKEN_STRING && take_value(&parser, 0, &name) &&
+			next_token(&parser) == JSON_TOKEN_COLON && next_token(&parser) != JSON_TOKEN_END &&
+			take_value(&parser, 0, &value))
+			error = take_attribute(name.text, value, desc, scratch, attributes);
+	}
+
+	append_mark(&literal, "(");
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attisdropped)
+			continue;
+		append_mark(&literal, separator);
+		if (attributes[i].text != NULL)
+			append_element(&literal, attributes[i]);
+		separator = ",";
+	}
+	append_mark(&literal, ")");
+	ReleaseTupleDesc(desc);
+	*field = (Field){literal.start, (int) (literal.next - literal.start)};
+	return error;
+}
+
+/* An array fills an array, and an object a row.  Any other type gets their text. */
+static ErrorData *
+make_nested(Value value, Oid type, Arena *scratch, Field *field)
+{
+	check_stack_depth();
+	if (value.first_token == JSON_TOKEN_ARRAY_START && type_is_array(type))
+		return make_array(value.text, getBaseType(get_element_type(type)), scratch, field);
+	if (value.first_token == JSON_TOKEN_OBJECT_START && get_typtype(type) == TYPTYPE_COMPOSITE)
+		return make_row(value.text, type, scratch, field);
+	*field = value.text;
+	return NULL;
 }
 
 /* Takes the key that is the current token, and its value. */

@@ -45,6 +45,19 @@ CALL reads('a whole number with a point', :'json', '[{"id": 10.00}, {"id": 0}, {
 	'(10) (0) (100) !1', 'id int');
 CALL reads('an array of json', :'json', '{"docs": [[1], "a", {}]}', '("{[1],""\\""a\\"""",""{}""}")',
 	'docs jsonb[]');
+CREATE TYPE spot AS (gone int, zip_code int, tags text[], doc jsonb);
+ALTER TYPE spot DROP ATTRIBUTE gone;
+CREATE TYPE tour AS (name text, spots spot[]);
+CALL reads('an object as a row', :'json', utf8('{"at": {"zipCode": 1.0, "doc": null}}
+	{"at": {}}
+	{"at": "(2,,)"}
+	{"at": {"zip_code": 1, "city": "a"}}
+	{"at": {"zip_code": 1, "zipCode": 2}}
+	{"at": {"zip_code": "a"}}'), '("(1,,)") ("(,,)") ("(2,,)") !4 !5 !6', 'at spot');
+SELECT is(message, 'type spot has no attribute for key "city"') FROM last_skipped WHERE line = 4;
+\set tour '{"name": "", "spots": [{"tags": ["\\"\\\\,)", null], "doc": "a"}, null, {"doc": {"a": []}}]}'
+CALL reads('rows and arrays within each other', :'json', utf8(format('{"tour": %s}', :'tour')),
+	ROW(jsonb_populate_record(NULL::tour, :'tour'))::text, 'tour tour');
 CALL reads('a number has a point, whatever strings have', $$json_reader($1, decimal_mark => ',')$$,
 	'[{"amount": 1.234}, {"amount": "1,234"}]', '(1.234) (1.234)', 'amount numeric');
 

@@ -35,8 +35,6 @@ CALL round_trip('sample', batch.copy_writer('', 'csv'), batch.copy_reader('', fo
 CALL round_trip('sample', batch.copy_writer('', 'binary'), batch.copy_reader('', format => 'binary'));
 CALL round_trip('sample', batch.xml_writer('.xml'), batch.xml_reader(''));
 
--- json_reader makes no row value of an object.
-UPDATE sample SET pair = NULL;
 CALL round_trip('sample', batch.json_writer('.jsonl'), batch.json_reader(''));
 CALL round_trip('sample', batch.json_writer('.json'), batch.json_reader(''));
 
