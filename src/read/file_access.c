@@ -15,12 +15,17 @@
 
 #include "catalog/pg_authid.h"
 #include "mb/pg_wchar.h"
+#include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 
 #include "ipc/guc.h"
 #include "read/file_access.h"
+
+/* Of a tag that core never takes */
+#define NAMES_LOCK 2
 
 /* Where it exists, this needs only the right to pass through a folder. */
 #ifndef O_PATH
@@ -308,4 +313,33 @@ file_access_list(const char *pattern)
 
 	list_sort(files, compare_paths);
 	return files;
+}
+
+void
+file_access_lock_names(void)
+{
+	LockSharedObject(ExtensionRelationId, InvalidOid, NAMES_LOCK, ExclusiveLock);
+}
+
+void
+file_access_unlock_names(void)
+{
+	UnlockSharedObject(ExtensionRelationId, InvalidOid, NAMES_LOCK, ExclusiveLock);
+}
+
+/*
+ * As renameat(), for a name that was found free under the lock.  Where the file system can, it
+ * also spares a file that another program has made since.  A link and an unlink would do that
+ * on more of them, but a crash between the two would leave both names.
+ */
+int
+file_access_rename_new(int from, const char *name, int to, const char *new_name)
+{
+#ifdef RENAME_NOREPLACE
+	int result = renameat2(from, name, to, new_name, RENAME_NOREPLACE);
+
+	if (result == 0 || (errno != EINVAL && errno != ENOSYS))
+		return result;
+#endif
+	return renameat(from, name, to, new_name);
 }

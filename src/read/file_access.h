@@ -20,6 +20,11 @@ extern int file_access_open(const char *path, struct stat *status);
 extern int file_access_open_folder(const char *path);
 extern bool file_access_lacks_folder(const char *path);
 
+/* While the lock is held, no other job gives a file a name.  An error releases it. */
+extern void file_access_lock_names(void);
+extern void file_access_unlock_names(void);
+extern int file_access_rename_new(int from, const char *name, int to, const char *new_name);
+
 extern void file_access_close(int descriptor);
 
 #endif

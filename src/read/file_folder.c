@@ -12,11 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "catalog/pg_extension.h"
 #include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
-#include "storage/lmgr.h"
 
 #include "ipc/fault_point.h"
 #include "read/file_access.h"
@@ -188,7 +186,7 @@ rename_durably(int from, int to, const char *path, const struct stat *status,
 				errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("file \"%s\" changed before it could be moved", path),
 				errhint("Run the job again when the file is complete."));
-	if (fault_point("move") || renameat(from, name_of(path), to, new_name) != 0 ||
+	if (fault_point("move") || file_access_rename_new(from, name_of(path), to, new_name) != 0 ||
 		fault_point("fsync move") || pg_fsync(to) != 0 || pg_fsync(from) != 0)
 		ereport(ERROR,
 				errcode_for_file_access(),
@@ -202,8 +200,7 @@ file_folder_move(const char *path, const struct stat *status, const char *destin
 	volatile int from = -1;
 	int to;
 
-	/* Two moves must not find the same name free.  Core never takes this tag. */
-	LockSharedObject(ExtensionRelationId, InvalidOid, 2, ExclusiveLock);
+	file_access_lock_names();
 	to = file_access_open_folder(destination);
 	PG_TRY();
 	{
@@ -217,5 +214,5 @@ file_folder_move(const char *path, const struct stat *status, const char *destin
 		file_access_close(to);
 	}
 	PG_END_TRY();
-	UnlockSharedObject(ExtensionRelationId, InvalidOid, 2, ExclusiveLock);
+	file_access_unlock_names();
 }

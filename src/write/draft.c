@@ -200,9 +200,11 @@ draft_file_mode(const Drafts *drafts, const char *name)
 }
 
 void
-draft_rename(const Drafts *drafts, const char *name, const char *new_name)
+draft_rename(const Drafts *drafts, const char *name, const char *new_name, bool replaces)
 {
-	if (fault_point("rename") || renameat(drafts->folder, name, drafts->folder, new_name) != 0)
+	if (fault_point("rename") ||
+		(replaces ? renameat : file_access_rename_new)(drafts->folder, name, drafts->folder,
+													   new_name) != 0)
 		report_failure(drafts, "create", new_name);
 }
 

@@ -43,7 +43,8 @@ pg_noreturn extern void draft_report_change(const Drafts *drafts, const char *na
 
 /* These take any file of the folder.  The mode is 0 if it does not exist. */
 extern mode_t draft_file_mode(const Drafts *drafts, const char *name);
-extern void draft_rename(const Drafts *drafts, const char *name, const char *new_name);
+extern void draft_rename(const Drafts *drafts, const char *name, const char *new_name,
+						 bool replaces);
 extern void draft_remove(const Drafts *drafts, const char *name);
 extern void draft_sync_folder(const Drafts *drafts);
 

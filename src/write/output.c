@@ -23,6 +23,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include "read/file_access.h"
 #include "value/json.h"
 #include "write/compress.h"
 #include "write/draft.h"
@@ -380,6 +381,9 @@ output_publish(Output *output, Jsonb *state)
 	}
 	if (!output->is_verified || list_length(unpublished) < output->number)
 		verify_files(output, true);
+
+	/* Two jobs must not find the same name free, or mix their series. */
+	file_access_lock_names();
 	foreach(cell, unpublished)
 		output_require_room(output, lfirst_int(cell));
 
@@ -392,6 +396,7 @@ output_publish(Output *output, Jsonb *state)
 	remove_spare_drafts(output);
 	foreach(cell, unpublished)
 		draft_rename(output->drafts, draft_name(output, lfirst_int(cell)),
-					 published_name(output, lfirst_int(cell)));
+					 published_name(output, lfirst_int(cell)), output->options.replaces);
+	file_access_unlock_names();
 	draft_sync_folder(output->drafts);
 }
