@@ -639,6 +639,10 @@ begin_xml(Format *format, Input *input, const WantedColumns *wanted)
 	xml->ancestors = xml->namespaces = NIL;
 	xml->wants_markup = wanted->columns == NIL || columns_find(wanted->columns, "_item") != NULL;
 	has_tag = next_tag(input, 0, &tag);
+	if (memchr(framing_text(input), '\0', Min(framing_size(input), 2)) != NULL)
+		framing_refuse(input, ERRCODE_INVALID_XML_DOCUMENT,
+					   "file has a NUL byte in its first character",
+					   "If it is UTF-16 text, save it with the encoding UTF-8.");
 	if (!framing_is_blank(framing_text(input), tag.start))
 		framing_refuse(
 			input, ERRCODE_INVALID_XML_DOCUMENT, "file does not start with an XML tag",

@@ -18,6 +18,7 @@
 
 #include "exec/chunk.h"
 #include "read/framing.h"
+#include "read/xml_array.h"
 #include "read/xml_item.h"
 #include "read/xml_tag.h"
 #include "value/encoding.h"
@@ -54,8 +55,13 @@ typedef struct ItemState
 	int depth;
 	int child_count;
 	int markup_count;
+	int padded_count;
+	const KeySlot *slot; /* of the current child, or NULL */
 	Field own_text;
 	Field *open_field; /* that text is being added to */
+	bool has_arrays;
+	XmlArray *array; /* that the current child or attribute belongs to */
+	bool is_wrapper; /* that child has children, which are the values */
 	char *output;
 	char *output_end;
 	int sqlerrcode; /* of the first fault */
@@ -68,9 +74,11 @@ struct XmlItemParser
 	MemoryContextCallback cleanup;
 	KeyMap *keys;
 	Arena *scratch;
+	XmlArrays *arrays;
 	ItemState item;
 	char message[200];
 	MarkupChild markup[2 * MaxHeapAttributeNumber]; /* an exact name may follow a loose one */
+	const KeySlot *padded[2 * MaxHeapAttributeNumber];
 };
 
 static void
@@ -128,15 +136,23 @@ learn_key(XmlItemParser *parser, const char *name, int length)
 	return key;
 }
 
+/* Returns NULL if the value is not wanted, and also if it goes to the item's current array. */
 static inline KeySlot *
 claim(XmlItemParser *parser, const xmlChar *name)
 {
 	int length = (int) strlen((const char *) name);
 	MapKey *key = key_map_find(parser->keys, (const char *) name, length);
+	KeySlot *slot;
 
 	if (unlikely(key == NULL))
 		key = learn_key(parser, (const char *) name, length);
-	return key != NULL ? key_map_claim(parser->keys, key) : NULL;
+	parser->item.array = parser->item.has_arrays ? xml_arrays_find(parser->arrays, key) : NULL;
+	slot = key != NULL && parser->item.array == NULL ? key_map_claim(parser->keys, key) : NULL;
+	if (slot == NULL || !OidIsValid(slot->element_type) || slot->element_type == XMLOID)
+		return slot;
+	parser->item.array = xml_arrays_begin(parser->arrays, key, slot);
+	parser->item.has_arrays = true;
+	return NULL;
 }
 
 static inline void
@@ -147,11 +163,38 @@ open_field(ItemState *item, Field *field)
 }
 
 static void
+add_to_array(XmlItemParser *parser, bool is_null)
+{
+	ItemState *item = &parser->item;
+	Field *value = xml_arrays_add(parser->arrays, item->array, item->is_wrapper);
+
+	item->open_field = NULL;
+	if (value == NULL)
+		set_fault(parser, ERRCODE_OUT_OF_MEMORY, "Memory has run out");
+	else if (!is_null)
+		open_field(item, value);
+}
+
+/* Such text would belong to no element of the array. */
+static void
+require_blank(XmlItemParser *parser, const char *text, int length)
+{
+	for (int i = 0; i < length; i++)
+	{
+		if (!scan_is_space(text[i]))
+			set_fault(parser, ERRCODE_BAD_COPY_FILE_FORMAT,
+					  "A child for an array column has both text and children");
+	}
+}
+
+static void
 on_text(void *argument, const xmlChar *text, int length)
 {
 	XmlItemParser *parser = argument;
 	ItemState *item = &parser->item;
 
+	if (unlikely(item->is_wrapper) && item->depth == 2)
+		require_blank(parser, (const char *) text, length);
 	if (item->open_field == NULL)
 		return;
 	if (unlikely(length > item->output_end - item->output))
@@ -188,11 +231,17 @@ start_item(XmlItemParser *parser, const SaxAttribute *attributes, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
-		KeySlot *slot = is_of_schema(&attributes[i]) ? NULL : claim(parser, attributes[i].name);
+		KeySlot *slot;
 
-		if (slot == NULL)
+		if (is_of_schema(&attributes[i]))
 			continue;
-		open_field(&parser->item, slot->field);
+		slot = claim(parser, attributes[i].name);
+		if (slot != NULL)
+			open_field(&parser->item, slot->field);
+		else if (parser->item.array != NULL)
+			add_to_array(parser, false);
+		else
+			continue;
 		on_text(parser, attributes[i].value, (int) (attributes[i].end - attributes[i].value));
 	}
 	open_field(&parser->item, &parser->item.own_text);
@@ -205,7 +254,10 @@ start_child(XmlItemParser *parser, const xmlChar *name, const SaxAttribute *attr
 	KeySlot *slot = claim(parser, name);
 
 	item->open_field = NULL;
+	item->slot = slot;
 	item->child_count++;
+	if (unlikely(item->array != NULL))
+		add_to_array(parser, is_nil(attributes, count));
 	if (slot == NULL)
 		return;
 	*slot->field = (Field){0};
@@ -215,6 +267,21 @@ start_child(XmlItemParser *parser, const xmlChar *name, const SaxAttribute *attr
 		parser->markup[item->markup_count++] = (MarkupChild){item->child_count, slot->field};
 	else
 		open_field(item, slot->field);
+}
+
+/* As in <tags><tag>a</tag><tag>b</tag></tags> */
+static void
+start_wrapped_value(XmlItemParser *parser, bool is_null)
+{
+	ItemState *item = &parser->item;
+
+	if (!item->is_wrapper && item->open_field != NULL)
+	{
+		require_blank(parser, item->open_field->text, item->open_field->length);
+		xml_arrays_drop_last(parser->arrays);
+	}
+	item->is_wrapper = true;
+	add_to_array(parser, is_null);
 }
 
 static void
@@ -228,6 +295,8 @@ on_start(void *argument, const xmlChar *name, const xmlChar *prefix, const xmlCh
 		start_item(parser, (const SaxAttribute *) attributes, attribute_count);
 	else if (parser->item.depth == 2)
 		start_child(parser, name, (const SaxAttribute *) attributes, attribute_count);
+	else if (parser->item.depth == 3 && parser->item.array != NULL)
+		start_wrapped_value(parser, is_nil((const SaxAttribute *) attributes, attribute_count));
 
 	if (unlikely(parser->context->nsNr > 2 * MAX_NAMESPACES))
 		set_fault(parser, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
@@ -241,15 +310,27 @@ on_end(void *argument, const xmlChar *name, const xmlChar *prefix, const xmlChar
 	XmlItemParser *parser = argument;
 	ItemState *item = &parser->item;
 
-	if (--item->depth <= 1)
+	if (--item->depth <= (item->is_wrapper ? 2 : 1))
 		item->open_field = NULL;
+	item->is_wrapper &= item->depth > 1;
 	if (item->depth == 0 && item->child_count == 0 &&
 		!framing_is_blank(item->own_text.text, item->own_text.length))
 	{
-		KeySlot *slot = claim(parser, name);
+		item->slot = claim(parser, name);
+		if (item->slot != NULL)
+			*item->slot->field = item->own_text;
+		else if (item->array != NULL)
+			add_to_array(parser, false);
+		if (item->open_field != NULL)
+			*item->open_field = item->own_text;
+	}
 
-		if (slot != NULL)
-			*slot->field = item->own_text;
+	/* What its type makes of that cannot be looked up here. */
+	if (item->depth <= 1 && item->slot != NULL)
+	{
+		if (unlikely(xml_tag_is_padded(item->slot->field)))
+			parser->padded[item->padded_count++] = item->slot;
+		item->slot = NULL;
 	}
 }
 
@@ -288,6 +369,7 @@ xml_item_parser_create(KeyMap *keys, Arena *scratch)
 
 	parser->keys = keys;
 	parser->scratch = scratch;
+	parser->arrays = xml_arrays_create();
 	parser->cleanup = (MemoryContextCallback){free_context, parser};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &parser->cleanup);
 	xmlInitParser();
@@ -342,6 +424,7 @@ parse(XmlItemParser *parser, Field text)
 	if (parser->context == NULL || xmlDictSize(parser->context->dict) > MAX_KEPT_NAMES ||
 		xmlDictGetUsage(parser->context->dict) > MAX_KEPT_NAME_BYTES)
 		create_context(parser);
+	xml_arrays_reset(parser->arrays);
 	parser->item = (ItemState){text, .output = output, .output_end = output + text.length};
 	xmlFreeDoc(xmlCtxtReadIO(parser->context, on_read, NULL, parser, NULL, NULL, PARSE_OPTIONS));
 	if (parser->item.has_raised)
@@ -359,7 +442,11 @@ xml_item_split(XmlItemParser *parser, Field text, Field *fields)
 	parse(parser, text);
 	if (parser->item.sqlerrcode != 0)
 		return describe_fault(parser);
+	for (int i = 0; i < parser->item.padded_count; i++)
+		xml_tag_trim(parser->padded[i]->field, parser->padded[i]->type);
 	take_markup(parser, text);
+	if (parser->item.has_arrays)
+		xml_arrays_spell(parser->arrays, parser->scratch);
 	if (item != NULL)
 		*item = (Field){text.text, text.length, true};
 

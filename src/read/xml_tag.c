@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
+
 #include "read/scan.h"
 #include "read/xml_tag.h"
 
@@ -254,4 +257,18 @@ xml_tag_is_lost_in(const char *text, uint32 size)
 			return true;
 	}
 	return false;
+}
+
+/* As in XML Schema, white space around an element's text is only layout, unless it is a string. */
+void
+xml_tag_trim(Field *text, Oid type)
+{
+	uint32 start;
+
+	if (!xml_tag_is_padded(text) || type == CHAROID || type == JSONOID ||
+		TypeCategory(type) == TYPCATEGORY_STRING)
+		return;
+	start = scan_past_spaces(text->text, 0, text->length);
+	*text = (Field){text->text + start,
+					(int) (scan_before_spaces(text->text, start, text->length) - start)};
 }

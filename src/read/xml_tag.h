@@ -6,6 +6,7 @@
 #define BATCH_XML_TAG_H
 
 #include "read/format.h"
+#include "read/scan.h"
 
 typedef enum XmlTagKind
 {
@@ -36,6 +37,7 @@ extern bool xml_tag_next(const char *text, uint32 from, uint32 size, XmlTag *tag
 extern bool xml_tag_is_sound(const char *text, const XmlTag *tag);
 extern Field xml_tag_swallowed(const char *text, const XmlTag *tag);
 extern bool xml_tag_next_name(Field *rest, Field *name);
+extern void xml_tag_trim(Field *text, Oid type);
 extern bool xml_tag_is_lost_in(const char *text, uint32 size);
 extern bool xml_tag_next_attribute(Field *rest, XmlAttribute *attribute);
 
@@ -52,6 +54,13 @@ xml_tag_attributes(const char *text, const XmlTag *tag)
 	const char *start = tag->name.text + tag->name.length;
 
 	return (Field){start, (int) (text + tag->end - start)};
+}
+
+static inline bool
+xml_tag_is_padded(const Field *text)
+{
+	return text->length > 0 &&
+		   (scan_is_space(text->text[0]) || scan_is_space(text->text[text->length - 1]));
 }
 
 static inline bool

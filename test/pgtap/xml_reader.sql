@@ -46,6 +46,21 @@ CALL reads('nested elements give their text, or to xml their markup', :'xml',
 	'<r><row><name>a<b>c</b></name><empty/><body>x<b>&amp;</b></body></row></r>', '(ac,x<b>&amp;</b>,"")',
 	'name text, body xml, empty xml');
 CALL reads('a repeated child', :'xml', '<r><row><id>1</id><id>2</id></row><row id="3"/></r>', '(3,) !1');
+CALL reads('or an array, if the column is one', :'xml', utf8('<r>
+	<row n="0"><n>1</n><tag>a"\\</tag><n xsi:nil="true"/><tag/><n>2</n></row>
+	<row><n>{{1},{2}}</n><tag>NULL</tag></row>
+	<row><n> <v>1</v> <v xsi:nil="1"/> </n><tag><v>{<b>a</b>}</v></tag></row>
+	<row><n/><tag xsi:nil="true"/></row>
+	<row><N>1</N><n>2</n><N>3</N></row>
+	<row><tag><v>a</v>b</tag></row>
+	<row><tag>a<v>b</v></tag></row></r>'),
+	concat_ws(' ', ROW('{0,1,NULL,2}', ARRAY['a"\\', '']), ROW('{{1},{2}}', ARRAY['NULL']),
+		ROW('{1,NULL}', ARRAY['{a}']), '(,) ({2},) !7 !8'), 'n int[], tag text[]');
+CALL reads('indentation is no part of a value, except of a string', :'xml',
+	E'<r><row><ip>\n\t::1\n</ip><id>\n </id><name> a </name><ips>\n::2\n</ips></row><row><ips>\n</ips></row></r>',
+	'(::1,," a ",{::2}) (,,,)', 'ip inet, id int, name text, ips inet[]');
+CALL reads('a long array', 'xml_reader($1)', utf8('<r><n>1</n><n>' || repeat('<n>2</n>', 200) || '</n></r>'),
+	'({1}) ' || ROW(array_fill(2, '{200}')), 'n int[]');
 CALL reads('a declared encoding', :'xml',
 	E'<?xml version="1.0" encoding=''ISO-8859-1''?><r><row name="\\351&#8364;"/></r>', '(,é€)');
 CALL reads('the option comes first', $$xml_reader($1, 'row', encoding => 'WIN1252')$$,
@@ -104,6 +119,7 @@ CALL reads('a missing end tag takes no other item with it', :'xml',
 CALL refuses('cut off between items', :'xml', E'<r><row id="1"/>\n', 'file ends before element "r" does%line 2');
 CALL refuses('within an item', :'xml', '<r><row id="1"/><row><id>', 'file ends before element "row"');
 CALL refuses('before the first', :'xml', '<r><ro', 'file ends before element "r"');
+CALL refuses('UTF-16 with no BOM', :'xml', '\x3c0072002f003e00', '%If it is UTF-16');
 CALL refuses('not XML', :'xml', E'id,name\n1,a', 'file does not start with an XML tag');
 
 -- Entities and limits
