@@ -62,7 +62,7 @@ separator_length(const char *text)
 static char *
 fold(const char *text, char joiner)
 {
-	char name[NAMEDATALEN + MAX_MULTIBYTE_CHAR_LEN + 1];
+	char name[NAMEDATALEN * 2];
 	int length = 0;
 	bool separated = false;
 	bool is_ascii = true;
