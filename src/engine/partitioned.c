@@ -191,6 +191,12 @@ open_parent(StepBody *body, StepRun *run)
 {
 	Parent *parent = (Parent *) body;
 
+	if (run->record.reader_state != NULL &&
+		json_get(run->record.reader_state, "partitions") == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot partition a step that has begun without partitions"),
+				errhint("Finish it as it began, with any number of workers, or abandon the instance."));
 	parent->run_id = run->record.run_id;
 	parent->state = json_copy(parent->context, run->record.reader_state);
 }
