@@ -182,19 +182,20 @@ try_chunk(StepLoop *loop, bool *again)
 	return error;
 }
 
+/* In turns this waits only briefly, as the step may fail meanwhile, or a job need the slot. */
 static ErrorData *
 try_pausing(StepLoop *loop, bool *again)
 {
 	ErrorData *error = NULL;
 
-	for (bool may_start = false; !may_start && error == NULL;)
+	do
 	{
 		if (job_run_retune(loop->run.job_run))
 			apply_tuning(loop);
 		crew_recruit();
 		MemoryContextReset(loop->error_context);
-		error = throttle_wait(loop->run.throttle, loop->run.start->place.name, &may_start);
-	}
+		error = throttle_wait(loop->run.throttle, loop->run.start->place.name);
+	} while (error == NULL && throttle_holds(loop->run.throttle) && !loop->is_in_turns);
 	if (error == NULL && job_run_retune(loop->run.job_run))
 		apply_tuning(loop);
 	return error;

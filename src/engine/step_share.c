@@ -21,9 +21,11 @@ take_turns(StepLoop *loop, Crew *crew)
 
 	throttle_share(loop->run.throttle, crew_pace(crew));
 	loop->is_in_turns = true;
-	while (error == NULL && !(loop->is_helper && crew_spares_me(crew)))
+	while (error == NULL && !turns_are_over() && !(loop->is_helper && crew_spares_me(crew)))
 	{
 		error = step_loop_pause(loop);
+		if (error == NULL && throttle_holds(loop->run.throttle))
+			continue;
 		if (error != NULL || !turn_take())
 			break;
 		loop->run.is_speculating = true;

@@ -43,6 +43,7 @@ struct Throttle
 	ReplayLag *lag;
 	Statement *condition;
 	bool condition_holds;
+	bool holds;
 	bool was_reported[lengthof(pause_reasons)];
 };
 
@@ -136,26 +137,33 @@ judge(Throttle *throttle, ErrorData **error)
 	return *error == NULL && throttle->condition_holds ? PAUSE_CONDITION : PAUSE_NONE;
 }
 
-/* Sets *may_start, or else sleeps for a while.  Returns the error of pause_when, or NULL. */
+/* Sleeps for a while if the next chunk may not start.  Returns the error of pause_when, or NULL. */
 ErrorData *
-throttle_wait(Throttle *throttle, const char *step, bool *may_start)
+throttle_wait(Throttle *throttle, const char *step)
 {
 	long early = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
 												 (TimestampTz) pg_atomic_read_u64(throttle->due));
 	ErrorData *error = NULL;
 	Pause pause = PAUSE_NONE;
 
-	*may_start = attempt_is_test() || attempt_stop_requested();
-	if (*may_start)
+	throttle->holds = false;
+	if (attempt_is_test() || attempt_stop_requested())
 		return NULL;
 	if (early == 0)
 		pause = judge(throttle, &error);
-	*may_start = early == 0 && pause == PAUSE_NONE;
+	throttle->holds = early != 0 || pause != PAUSE_NONE;
 	if (pause != PAUSE_NONE && !throttle->was_reported[pause])
 		ereport(NOTICE, errmsg("step \"%s\" pauses while %s", step, pause_reasons[pause]));
 	throttle->was_reported[pause] = true;
-	attempt_sleep(pause == PAUSE_NONE	   ? early :
+	attempt_sleep(pause == PAUSE_NONE	   ? Min(early, CONDITION_POLL_MS) :
 				  pause == PAUSE_CONDITION ? CONDITION_POLL_MS :
 											 POLL_MS);
 	return error;
+}
+
+/* Must the chunk wait on, after throttle_wait()? */
+bool
+throttle_holds(const Throttle *throttle)
+{
+	return throttle->holds;
 }

@@ -20,6 +20,7 @@ extern void throttle_set_rate(Throttle *throttle, Jsonb *definition);
 extern void throttle_share(Throttle *throttle, pg_atomic_uint64 *pace);
 extern double throttle_rate(const Throttle *throttle);
 extern void throttle_count(Throttle *throttle, TimestampTz start, int64 rows);
-extern ErrorData *throttle_wait(Throttle *throttle, const char *step, bool *may_start);
+extern ErrorData *throttle_wait(Throttle *throttle, const char *step);
+extern bool throttle_holds(const Throttle *throttle);
 
 #endif
