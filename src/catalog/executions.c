@@ -256,6 +256,21 @@ executions_end(int64 id, const char *status, const char *exit_code, Jsonb *error
 			  arg_text(exit_code), arg_jsonb(error));
 }
 
+/* For child jobs, and theirs, that a dead helper was running */
+void
+executions_end_children(int64 id, const char *status, Jsonb *error)
+{
+	QUERY_ROWS("WITH RECURSIVE family(id) AS ("
+			   "    SELECT $1"
+			   "    UNION ALL"
+			   "    SELECT e.id FROM batch_catalog.task t"
+			   "      JOIN batch_catalog.job_execution e ON e.id = t.execution_id"
+			   "      JOIN family ON family.id = e.parent_id"
+			   "     WHERE e.end_time IS NULL)"
+			   " SELECT batch_catalog.end_for_good(id, $2, $3) FROM family WHERE id <> $1",
+			   arg_int64(id), arg_text(status), arg_jsonb(error));
+}
+
 void
 executions_end_epilogue(int64 id)
 {

@@ -68,6 +68,7 @@ extern void executions_adopt_child(const Execution *parent, int64 child_id);
 extern Jsonb *executions_tuning(int64 id);
 extern Jsonb *executions_add_parameters(int64 id, Jsonb *parameters);
 extern void executions_end(int64 id, const char *status, const char *exit_code, Jsonb *error);
+extern void executions_end_children(int64 id, const char *status, Jsonb *error);
 extern void executions_end_epilogue(int64 id);
 extern bool executions_queue_is_empty(void);
 extern void executions_note_unlogged_write(int64 instance_id);

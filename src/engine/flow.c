@@ -175,6 +175,20 @@ flow_assist(JobRun *run, int first_step, Crew *crew)
 	run_branches(run, first_step, crew, true);
 }
 
+/* A helper that was terminated has reported nothing, but has had us stopped. */
+static Outcome
+outcome_of_split(Jsonb *worst)
+{
+	if (worst != NULL && json_get(worst, "status") == NULL)
+		return (Outcome){"FAILED", "FAILED", worst};
+	if (attempt_stop_requested() && json_get(worst, "error") == NULL)
+		return (Outcome){"STOPPED", "STOPPED"};
+	if (worst == NULL)
+		return (Outcome){"COMPLETED", "COMPLETED"};
+	return (Outcome){json_get_text(worst, "status"), json_get_text(worst, "exit_code"),
+					 json_get_object(worst, "error"), json_get_int64(worst, "stopped_after")};
+}
+
 static Outcome
 run_split(JobRun *run, Path *path, int first_step)
 {
@@ -184,6 +198,7 @@ run_split(JobRun *run, Path *path, int first_step)
 													  list_nth(run->job->steps, first_step))),
 					path_size(run));
 	Jsonb *worst;
+	Outcome outcome;
 
 	memcpy(crew_space(crew), path, path_size(run));
 	crew_set_units(crew, branches);
@@ -194,15 +209,14 @@ run_split(JobRun *run, Path *path, int first_step)
 	memcpy(path, crew_space(crew), path_size(run));
 	crew_disband(crew);
 
-	/* A helper that was terminated has reported nothing, but has had us stopped. */
-	if (worst != NULL && json_get(worst, "status") == NULL)
-		return (Outcome){"FAILED", "FAILED", worst};
-	if (attempt_stop_requested() && json_get(worst, "error") == NULL)
-		return (Outcome){"STOPPED", "STOPPED"};
-	if (worst == NULL)
-		return (Outcome){"COMPLETED", "COMPLETED"};
-	return (Outcome){json_get_text(worst, "status"), json_get_text(worst, "exit_code"),
-					 json_get_object(worst, "error"), json_get_int64(worst, "stopped_after")};
+	outcome = outcome_of_split(worst);
+	if (!outcome_is(outcome, "COMPLETED"))
+	{
+		attempt_begin_bookkeeping();
+		executions_end_children(run->execution->id, outcome.status, outcome.error);
+		attempt_commit_bookkeeping(COMMIT_LAZILY);
+	}
+	return outcome;
 }
 
 /* Leaves the outcome in a child of the current memory context. */
