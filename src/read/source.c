@@ -10,6 +10,7 @@
 #include "storage/fd.h"
 #include "utils/wait_event.h"
 
+#include "ipc/fault_point.h"
 #include "read/file_access.h"
 #include "read/source.h"
 
@@ -80,7 +81,9 @@ read_file(Source *source, int64 offset, char *buffer, int size, bool is_peek)
 		ssize_t count;
 
 		pgstat_report_wait_start(WAIT_EVENT_COPY_FILE_READ);
-		count = pread(file->descriptor, buffer + done, size - done, (off_t) (offset + done));
+		count = fault_point("read") ?
+					-1 :
+					pread(file->descriptor, buffer + done, size - done, (off_t) (offset + done));
 		pgstat_report_wait_end();
 		if (count < 0)
 			ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", source->name));

@@ -26,11 +26,14 @@ CREATE TABLE few (LIKE source);
 CREATE TABLE sample (job text, pid int, progress float8, cpu_ms float8, memory_kb bigint,
                      descriptors bigint, temporary_files bigint, tables_kb bigint);
 
+CREATE FUNCTION cpu_ms(pid int) RETURNS float8
+RETURN split_part(pg_read_file(format('/proc/%s/schedstat', pid)), ' ', 1)::float8 / 1e6;
+
 -- The tables are those that are written over and over, and keep no history.
 CREATE FUNCTION measure(job text, pid int, progress float8, tables text[]) RETURNS bool
 BEGIN ATOMIC
     INSERT INTO sample
-    SELECT job, pid, progress, split_part(pg_read_file(proc || 'schedstat'), ' ', 1)::float8 / 1e6,
+    SELECT job, pid, progress, cpu_ms(pid),
            substring(pg_read_file(proc || 'status') FROM 'RssAnon:\\s*(\\d+)')::bigint,
            (SELECT count(*) FROM pg_ls_dir(proc || 'fd')),
            (SELECT count(*) FROM pg_ls_tmpdir()),
@@ -133,6 +136,8 @@ sql($node, <<"SQL" . join '', map { "CALL batch.run('few'); SELECT watch_job($_)
 SET client_min_messages = warning;
 SELECT batch.create_job('few');
 SELECT batch.add_step('few', 'few', batch.csv_reader('$few'), batch.table_writer('few'), skip_limit => 1);
+CREATE TABLE cost (number serial, cpu_ms float8);
+SELECT batch.add_tasklet('few', 'cost', 'INSERT INTO cost (cpu_ms) VALUES (cpu_ms(pg_backend_pid()))');
 CREATE FUNCTION watch_job(n int) RETURNS bool
 RETURN (SELECT bool_and(measure(CASE pid WHEN pg_backend_pid() THEN 'caller' ELSE 'launcher' END, pid,
                                 n::float8 / $jobs, '{task, job}'))
@@ -141,12 +146,15 @@ RETURN (SELECT bool_and(measure(CASE pid WHEN pg_backend_pid() THEN 'caller' ELS
 SQL
 is_flat($_, "$jobs jobs, in the $_") for qw(caller launcher);
 is(sql($node, 'SELECT count(*) FROM few'), 2 * $jobs, 'each job has written its rows');
-diag sql($node, <<'SQL') if $is_full;
-SELECT 'time per job, by quarter: ' || string_agg(round(ms, 1) || ' ms', ', ' ORDER BY quarter)
-FROM (SELECT quarter, 1000 * percentile_disc(0.5) WITHIN GROUP (ORDER BY extract(epoch FROM duration)) AS ms
-      FROM (SELECT ntile(4) OVER (ORDER BY job_execution_id) AS quarter, duration
-            FROM batch.history WHERE job_name = 'few') runs
-      GROUP BY quarter) quarters
+
+if ($is_full)
+{
+	my @medians = split /\n/, sql($node, <<"SQL");
+SELECT round(percentile_disc(0.5) WITHIN GROUP (ORDER BY cpu_ms)::numeric, 1)
+FROM cost GROUP BY (number - 1) * 4 / $jobs ORDER BY (number - 1) * 4 / $jobs
 SQL
+	diag "a worker's CPU time for a job, by quarter: @medians ms";
+	cmp_ok($medians[3], '<=', 1.5 * $medians[0], 'a job costs no more as the history grows');
+}
 
 done_testing;
