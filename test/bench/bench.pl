@@ -13,6 +13,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use Cases;
 use Input;
+use NodeCases;
 use Session;
 use Traffic;
 
@@ -27,8 +28,8 @@ my $rounds = number_option('ROUNDS', 5);
 my $memory_rows = number_option('MEMORY_ROWS', undef);
 my @cases = chosen_cases();
 my $monitor = Session->new('postgres');
-my (@speed_report, @memory_report, @slowdown_report, @latency_report, @serial_report,
-	@index_report);
+my (@speed_report, @memory_report, @slowdown_report, @latency_report,
+	@serial_report, @index_report, @manager_report);
 my $misses = 0;
 
 sub number_option
@@ -43,8 +44,9 @@ sub number_option
 
 sub chosen_cases
 {
-	my @names = map { $_->{name} } @Cases::all;
-	my %by_name = map { $_->{name} => $_ } @Cases::all;
+	my @all = (@Cases::all, @NodeCases::all);
+	my @names = map { $_->{name} } @all;
+	my %by_name = map { $_->{name} => $_ } @all;
 
 	return
 	  map { $by_name{$_} // die "there is no case \"$_\"; choose from: @names\n" }
@@ -260,6 +262,26 @@ sub measure_index
 	return;
 }
 
+sub measure_manager
+{
+	my ($session, $case) = @_;
+	my @costs;
+
+	choose_input($session, $case, $rows);
+	foreach (1 .. $rounds)
+	{
+		prepare($session, $case);
+		$session->query($case->{ours});
+		check_history($session, $case, 0);
+		push @costs,
+		  $session->query(
+			"SELECT (max(nanoseconds) - min(nanoseconds)) / 1e3 / $case->{count} FROM tick;");
+		drop_tables($session);
+	}
+	push @manager_report, sprintf "%-11s %9.1f\n", $case->{manager}, median(@costs);
+	return;
+}
+
 # Compares the median chunk of the first fifth with that of the last.
 sub measure_slowdown
 {
@@ -389,6 +411,7 @@ foreach my $case (@cases)
 	measure_speed($session, $case) if $case->{target};
 	measure_serial_share($session, $case) if $case->{alone};
 	measure_index($session, $case) if $case->{index};
+	measure_manager($session, $case) if $case->{manager};
 	measure_slowdown($session, $case) if $case->{slowdown};
 	measure_latency($session, $case) if $case->{latency};
 }
@@ -410,6 +433,13 @@ if (@index_report)
 	print "\nThe size of the index, in MB\n\n";
 	printf "%-11s %9s %9s %9s\n", 'case', 'batch', 'one COPY', 'two COPYs';
 	print @index_report;
+}
+
+if (@manager_report)
+{
+	print "\nThe processor time that a manager spends on what it sends to nodes\n\n";
+	printf "%-11s %9s\n", 'for each', 'us';
+	print @manager_report;
 }
 
 if (@slowdown_report)
