@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/executions.h"
+#include "catalog/whereabouts.h"
 #include "engine/attempt.h"
 #include "ipc/notices.h"
 #include "ipc/slots.h"
@@ -67,7 +68,7 @@ settle_crashed(void)
 	ListCell *cell;
 
 	attempt_begin_bookkeeping();
-	executions_settle_orphans(0);
+	whereabouts_settle_tasks();
 	claimed = executions_claimed();
 	attempt_commit_bookkeeping(COMMIT_DURABLY);
 

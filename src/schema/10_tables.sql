@@ -242,6 +242,8 @@ CREATE TABLE batch_catalog.task (
     job_id       integer NOT NULL,
     place        bigint NOT NULL,       -- in the queue
     database     oid NOT NULL,          -- tells a copy made by CREATE DATABASE
+    system       bigint NOT NULL DEFAULT batch_catalog.this_system(),   -- a subscriber or an upgrade
+    timeline     bigint NOT NULL DEFAULT batch_catalog.this_timeline(), -- a failover
     root_id      bigint,                -- for a child job, the execution whose worker runs it
     definition   jsonb,                 -- as it was when the task was claimed; NULL until then
     is_epilogue  boolean NOT NULL DEFAULT false -- it has ended, but after_job has not been fired
@@ -261,12 +263,19 @@ BEGIN
         SELECT oid FROM pg_catalog.pg_class
         WHERE relnamespace = 'batch_catalog'::regnamespace
           AND relkind IN ('r', 'S')
-          AND relname <> 'task'
+          AND relname NOT IN ('job', 'task')
     LOOP
         PERFORM pg_catalog.pg_extension_config_dump(relation, '');
     END LOOP;
 END
 $$;
+
+-- A dropped owner would be dumped as its OID, which in another cluster may be anyone's.
+SELECT pg_catalog.pg_extension_config_dump('batch_catalog.job', $$
+    WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)
+    UNION ALL
+    SELECT (pg_catalog.jsonb_populate_record(j, '{"owner": "-"}')).* FROM batch_catalog.job j
+    WHERE owner::pg_catalog.oid NOT IN (SELECT oid FROM pg_catalog.pg_roles)$$);
 
 -- All that a worker needs to know of a job.  The most specific transition comes first.
 CREATE VIEW batch_catalog.job_definition AS

@@ -113,6 +113,7 @@ SQL
 	is(wait_for_end($node, 'job', %copy), 'FAILED', 'the copy does not');
 	sql($node, "SELECT batch.restart('job')", %copy);
 	finishes_once('job', 'until it is asked to', %copy);
+	is(sql($node, 'TABLE heard', %copy), '', 'and leaves the listener to the original');
 }
 
 # DROP EXTENSION

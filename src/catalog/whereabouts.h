@@ -1,0 +1,10 @@
+/*
+ * whereabouts.h
+ *	  Tasks that a copy or a failover has brought here.
+ */
+#ifndef BATCH_WHEREABOUTS_H
+#define BATCH_WHEREABOUTS_H
+
+extern void whereabouts_settle_tasks(void);
+
+#endif

@@ -1,0 +1,53 @@
+# Every kind of checkpoint survives pg_upgrade.
+
+use strict;
+use warnings FATAL => 'all';
+
+use BatchMidway;
+use BatchTest;
+use Cwd qw(getcwd);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $old = start_node('old', conf => $MIDWAY_CONF);
+
+start_midway($old);
+stop_jobs($old);
+
+# One job is running when the old server is shut down.
+sql($old, "SELECT batch.restart('dml')");
+wait_until($old, "SELECT bool_or(read_count = 30) FROM batch.history WHERE status = 'STARTED'");
+my $contents = catalog_contents($old);
+$old->stop;
+
+my $new = new_node('new');
+my $bin = $new->config_data('--bindir');
+my $origin = getcwd;
+
+$new->append_conf('postgresql.conf', "shared_preload_libraries = 'batch'\n$MIDWAY_CONF");
+chdir $new->basedir or die "could not change directory: $!";
+command_ok(
+	[
+		'pg_upgrade',
+		'--no-sync',
+		"--old-bindir=$bin",
+		"--new-bindir=$bin",
+		'--old-datadir=' . $old->data_dir,
+		'--new-datadir=' . $new->data_dir,
+		'--old-port=' . $old->port,
+		'--new-port=' . $new->port,
+		'--socketdir=' . $new->host
+	],
+	'pg_upgrade');
+chdir $origin or die "could not change directory: $!";
+$new->start;
+
+is(wait_for_end($new, 'dml'), 'FAILED', 'a job that was running does not resume unasked');
+like(latest($new, 'dml', 'can_resume, message'), qr/^t\|.*copied/, 'and says why');
+my $upgraded = catalog_contents($new);
+delete @{$_}{qw(task job_execution step_execution)} foreach $contents, $upgraded;
+is_deeply($upgraded, $contents, 'all else is as it was');
+resume_jobs($new);
+check_results($new, 'upgraded');
+
+done_testing();
