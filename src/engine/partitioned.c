@@ -50,6 +50,21 @@ partitioned_is(Jsonb *definition)
 		   json_get(definition, "partition_columns") != NULL;
 }
 
+/* Returns NULL, or an error if a step has gained or lost its partitions since its checkpoint. */
+ErrorData *
+partitioned_judge_restart(const StepStart *start, Jsonb *state)
+{
+	bool is_parent = start->crew == NULL && partitioned_is(start->step->definition);
+
+	if (state == NULL || is_parent == (json_get(state, "partitions") != NULL))
+		return NULL;
+	return fault_error(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		is_parent ? "cannot partition a step that has begun without partitions" :
+					"cannot continue the step without its partitions",
+		NULL, "Finish it as it began, with any number of workers, or abandon the instance.");
+}
+
 static Bindings *
 bind_partition(const Bindings *bindings, const char *columns)
 {
@@ -191,12 +206,6 @@ open_parent(StepBody *body, StepRun *run)
 {
 	Parent *parent = (Parent *) body;
 
-	if (run->record.reader_state != NULL &&
-		json_get(run->record.reader_state, "partitions") == NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot partition a step that has begun without partitions"),
-				errhint("Finish it as it began, with any number of workers, or abandon the instance."));
 	parent->run_id = run->record.run_id;
 	parent->state = json_copy(parent->context, run->record.reader_state);
 }

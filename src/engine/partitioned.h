@@ -8,6 +8,7 @@
 #include "engine/step.h"
 
 extern bool partitioned_is(Jsonb *definition);
+extern ErrorData *partitioned_judge_restart(const StepStart *start, Jsonb *state);
 extern Bindings *partitioned_check(Jsonb *definition, const Bindings *bindings,
 								   bool follows_tasklet);
 extern StepBody *partitioned_create(Jsonb *definition, const Bindings *bindings);

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "engine/attempt.h"
+#include "engine/partitioned.h"
 #include "engine/step_share.h"
 #include "exec/context.h"
 #include "value/json.h"
@@ -27,8 +28,10 @@ step_workers(Jsonb *definition)
 static ErrorData *
 run_to_end(StepLoop *loop)
 {
-	ErrorData *error = step_loop_open(loop);
+	ErrorData *error = partitioned_judge_restart(loop->run.start, loop->committed.reader_state);
 
+	if (error == NULL)
+		error = step_loop_open(loop);
 	while (error == NULL && !loop->is_complete)
 	{
 		if (loop->body->delegate != NULL)

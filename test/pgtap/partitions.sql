@@ -92,6 +92,12 @@ CALL define_command('tasklet', 'numbered',
 CALL attempt('numbered');
 SELECT is(rows_of('seen'), '(partition0,,"{0,2}") (partition1,,"{1,2}")', 'a grid numbers its partitions');
 
+CALL define_command('tasklet', 'halved', 'SELECT 1 / partition.number', 'grid_size => 2');
+CALL attempt('halved');
+CALL define_command('tasklet', 'halved', 'SELECT');
+CALL attempt('halved');
+SELECT is(outcome('halved'), 'FAILED 55000', 'a tasklet does not do the work of its finished partitions again');
+
 CREATE PROCEDURE attempt_list(partitioner text) LANGUAGE plpgsql AS $$
 BEGIN
 	PERFORM batch.drop_job('list', if_exists => true);

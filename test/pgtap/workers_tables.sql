@@ -90,12 +90,32 @@ SELECT verdicts(format('COMPLETED | %s | %%', digest('SELECT n <> 13, * FROM ori
 -- An index is as full as after one INSERT.
 
 CREATE TABLE serial (id int PRIMARY KEY, n int);
-CALL fill('many', 60000);
+CALL fill('many', 30000);
 SELECT batch.drop_job('shared') \gset
-CALL attempt_shared($$add_step(@, batch.table_reader('many'), batch.table_writer('serial'), chunk_size => 2000)$$, 5);
-SELECT is(outcome('shared') || ' ' || count(*), 'COMPLETED 60000', 'ascending keys are loaded') FROM serial;
+CALL attempt_shared($$add_step(@, batch.table_reader('many'), batch.table_writer('serial'), chunk_size => 1000)$$, 5);
+SELECT is(outcome('shared') || ' ' || count(*), 'COMPLETED 30000', 'ascending keys are loaded') FROM serial;
 SELECT cmp_ok(pg_indexes_size('serial')::numeric, '<=', pg_indexes_size('many') * 1.02,
 	'and their index is no larger for the workers');
+
+-- While the step runs
+
+TRUNCATE source, target;
+INSERT INTO source SELECT * FROM original WHERE n <> 13;
+CALL define_step('tuned', batch.table_reader('source'), batch.table_writer('target'),
+	$$chunk_size => 100, pause_when => 'gate_after(1) OR (SELECT count(*) > 100 AND company(3) FROM target)'$$);
+SELECT setval('arrivals', 0) \gset
+CALL start_to_gate('tuned');
+SELECT batch.tune('tuned', workers => 3) \gset
+CALL finish_from_gate();
+SELECT is(concat_ws(' ', outcome('tuned'), last_value, digest('TABLE target')), 'COMPLETED 3 ' || digest('TABLE source'),
+	'tune brings in workers') FROM arrivals;
+
+-- Whoever has written pauses for good, and the second chunk fails.
+CREATE TABLE writer (pid int);
+CALL attempt_step('paused', batch.table_reader('source'),
+	batch.sql_writer('INSERT INTO writer SELECT pg_backend_pid() / (min(id) < 50)::int FROM items'),
+	$$chunk_size => 100, workers => 2, pause_when => 'pg_backend_pid() IN (TABLE writer)'$$);
+SELECT is(outcome('paused'), 'FAILED 22012', 'one worker''s failure does not wait for the end of another''s pause');
 
 -- Refusals
 
