@@ -29,6 +29,9 @@ static const struct
 	{"\xD0\xCF\x11\xE0\xA1\xB1", "an Excel workbook", "Save it as CSV."},
 	{"PK\x03\x04", "a zip archive or an Excel workbook, compressed once more", "Unpack it."},
 	{"\x1F\x8B", "compressed twice", "Unpack it."},
+	{"7z\xBC\xAF\x27\x1C", "a 7z archive", "Unpack it."},
+	{"Rar!\x1A\x07", "a RAR archive", "Unpack it."},
+	{"PAR1\x15", "a Parquet file", "Convert it to CSV."},
 };
 
 /* A tar archive starts with a file's name, and has this in its first block. */

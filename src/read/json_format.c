@@ -285,6 +285,16 @@ find_key(JsonFileFormat *json, Input *input, const char *key)
 				   NULL);
 }
 
+/* Does what follows the value show that it lies within another? */
+static bool
+is_nested(const char *text, uint32 start, uint32 size)
+{
+	uint32 end = find_item_end(text, start, size, false);
+	uint32 next = end != INCOMPLETE ? scan_past_spaces(text, end, size) : size;
+
+	return next < size && (text[next] == ',' || text[next] == ']');
+}
+
 /*
  * A first line that is a whole value is one of JSON Lines, unless it is an array and all
  * that is in sight.  One that is not whole is a malformed line if the next starts an object too.
@@ -310,7 +320,9 @@ find_shape(Input *input)
 		return SHAPE_LINES;
 	if (is_array)
 		return SHAPE_ARRAY;
-	return text[next] == '{' && scan_is_line_end(text[next - 1]) ? SHAPE_LINES : SHAPE_VALUES;
+	return text[next] == '{' && scan_is_line_end(text[next - 1]) && !is_nested(text, next, size) ?
+			   SHAPE_LINES :
+			   SHAPE_VALUES;
 }
 
 static Layout *

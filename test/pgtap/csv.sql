@@ -272,6 +272,9 @@ CALL reads('a multibyte encoding', E'id,name\n1,\\245\\335\n2,\\245\n', '(1,ポ)
 	$$encoding => 'EUC_JP'$$);
 CALL refuses('a BOM that contradicts the encoding', E'\\357\\273\\277id,name\n1,a\n', '%UTF8%LATIN1%',
 	$$encoding => 'LATIN1'$$);
+CALL refuses('7z', '\x377abcaf271c0004', '%7z archive%');
+CALL refuses('RAR', '\x526172211a0700', '%RAR archive%');
+CALL refuses('Parquet', '\x5041523115041500', '%Parquet file%');
 CALL refuses('UTF-16LE', '\xfffe690064000a0031000a00', '%UTF-16%');
 CALL refuses('UTF-16BE', '\xfeff00690064000a0031000a', '%UTF-16%');
 CALL refuses('UTF-16 with no BOM', '\x690064000a0031000a00', '%UTF-16%');

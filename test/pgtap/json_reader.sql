@@ -83,6 +83,8 @@ CALL refuses('a misspelling', :'json', '{"id": 1, "nmae": "a"}',
 CALL reads('listed columns may be rare', $$json_reader($1, columns => 'id int, name text')$$,
 	'{"id": 1, "other": "a"}', '(1,)');
 CALL refuses('a forgotten root', :'json', '{"data": [{"id": 1}]}', '%name none of the columns%"root"');
+CALL refuses('whose array has an element on each line', :'json', E'{"data": [\n{"id": 1},\n{"id": 2}\n]}',
+	'%name none of the columns%"root"');
 SELECT string_agg(format('"k%s": 0', n), ',') AS many FROM generate_series(1, 12000) n \gset
 CALL reads('more keys than are remembered', :'json', utf8('{' || :'many' || ', "id": 1}'), '(1)', 'id int');
 
