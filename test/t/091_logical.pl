@@ -66,8 +66,7 @@ define_load(
 	step => "chunk_size => 10, settings => '{lock_timeout=0}'");
 close_gate($publisher, 'running', 55);
 sql($publisher, "SELECT batch.start('running')");
-worker_at_gate($publisher, 'running', 55);
-$publisher->wait_for_catchup('everything');
+wait_until($subscriber, 'SELECT count(*) = 50 FROM running');
 
 # The sequences that replication has left behind must not be what keeps it from running.
 sql($subscriber, <<'SQL');
