@@ -33,9 +33,27 @@
 
 #define group_entry_expressions(entry) NIL
 
+static inline void
+insert_ensure_returning(InsertStmt *insert, List *targets)
+{
+	if (insert->returningList == NIL)
+		insert->returningList = targets;
+}
+
 #else
 
+#include "nodes/parsenodes.h"
+
 #define group_entry_expressions(entry) ((entry)->groupexprs)
+
+static inline void
+insert_ensure_returning(InsertStmt *insert, List *targets)
+{
+	if (insert->returningClause != NULL)
+		return;
+	insert->returningClause = makeNode(ReturningClause);
+	insert->returningClause->exprs = targets;
+}
 
 #endif
 

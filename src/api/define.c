@@ -1,6 +1,6 @@
 /*
  * define.c
- *	  create_job and drop_job, the functions that add to a job, and forget_file.
+ *	  create_job and drop_job, the functions that add to a job, and those that make it forget.
  */
 #include "postgres.h"
 
@@ -9,6 +9,7 @@
 #include "utils/formatting.h"
 
 #include "api/api.h"
+#include "catalog/doubts.h"
 #include "catalog/files.h"
 #include "catalog/role.h"
 #include "engine/route.h"
@@ -25,6 +26,7 @@ PG_FUNCTION_INFO_V1(batch_add_job_step);
 PG_FUNCTION_INFO_V1(batch_add_transition);
 PG_FUNCTION_INFO_V1(batch_add_listener);
 PG_FUNCTION_INFO_V1(batch_forget_file);
+PG_FUNCTION_INFO_V1(batch_forget_doubt);
 
 /* What decides the meaning of names and of dates, as the creator has it now */
 static List *
@@ -254,4 +256,11 @@ batch_forget_file(PG_FUNCTION_ARGS)
 	if (is_absolute_path(path))
 		canonicalize_path(path);
 	PG_RETURN_BOOL(files_forget(jobs_find(api_name(arguments, "job"), JOB_LOCKED, false), path));
+}
+
+Datum
+batch_forget_doubt(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(
+		doubts_forget(jobs_find(api_name(api_arguments(fcinfo), "job"), JOB_LOCKED, false)));
 }

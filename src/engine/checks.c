@@ -127,6 +127,39 @@ check_rest(void *argument)
 }
 
 /*
+ * Returns NULL, or the error of the next item.  That is the first without a verdict,
+ * except in a distributed plan, where it must be found by halving.
+ */
+static ErrorData *
+check_until_error(CheckRun *run, int end, const FaultPolicy *policy)
+{
+	int stride = end - run->next;
+
+	while (next_item(run) < end)
+	{
+		ErrorData *error;
+
+		run->range.end = run->next + Min(stride, end - run->next);
+		error = subxact_try(check_rest, run, SUBXACT_DISCARD);
+		if (error != NULL &&
+			(!policy_blames_item(policy, error) || next_item(run) == run->range.end))
+			ReThrowError(error);
+		if (error != NULL &&
+			(!statement_is_distributed(run->check->statement) || run->range.end - run->next == 1))
+		{
+			run->range.end = end;
+			return error;
+		}
+		if (error != NULL)
+			stride = (run->range.end - run->next) / 2;
+		else
+			run->next = run->range.end;
+		run->range.end = end;
+	}
+	return NULL;
+}
+
+/*
  * Returns how many of the chunk's records have been checked, which is all of them
  * unless errors abound.  The current memory context must be the chunk's.
  */
@@ -142,11 +175,8 @@ checks_run(List *checks, Chunk *chunk, const FaultPolicy *policy)
 		CheckRun run = {lfirst(cell), chunk, {&chunk->items, chunk->faults, 0, end}};
 		ErrorData *error;
 
-		while (next_item(&run) < end &&
-			   (error = subxact_try(check_rest, &run, SUBXACT_DISCARD)) != NULL)
+		while (next_item(&run) < end && (error = check_until_error(&run, end, policy)) != NULL)
 		{
-			if (!policy_blames_item(policy, error) || next_item(&run) == end)
-				ReThrowError(error);
 			chunk->faults[run.next++] = fault_create(PHASE_PROCESS, error);
 			if (++errors >= CHUNK_MAX_FAULTS && !chunk_is_tied(chunk, run.next))
 				end = run.next;

@@ -441,6 +441,7 @@ read_and_write(ChunkStep *step, StepRun *run)
 	count = records_to_commit(step, run, &settled);
 	save_chunk(step, run, &settled, count);
 	run->items = (ItemRange){&chunk->items, chunk->faults, 0, count};
+	run->chunk = chunk;
 	run->record.counts.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
 	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);
 

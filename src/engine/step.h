@@ -42,6 +42,7 @@ typedef struct StepRun
 	bool is_speculating;	 /* it is the first of its turn, and may be ahead of other chunks */
 	int64 paced_rows;		 /* as the throttle counts them */
 	ItemRange items;		 /* for after_chunk, or for the listeners of its error */
+	const Chunk *chunk;		 /* that has those items, if it is to commit; or NULL */
 	Event error_event;		 /* of the phase that it is in; or EVENT_CHUNK_ERROR */
 	SkippedItem *fatal_item; /* set before raising an error that it caused */
 } StepRun;

@@ -16,6 +16,7 @@
 #include "engine/session.h"
 #include "engine/step_kinds.h"
 #include "engine/step_loop.h"
+#include "exec/citus.h"
 #include "exec/context.h"
 #include "exec/own_writes.h"
 #include "ipc/turns.h"
@@ -73,6 +74,8 @@ begin_step(void *argument)
 	MemoryContextReset(loop->body_context);
 	MemoryContextSwitchTo(loop->body_context);
 	session_reset(step_kinds_settings(run->job_run->job, run->step));
+	if (run->job_run->execution->is_restart && !loop->is_helper && !attempt_is_test())
+		citus_finish_commits();
 	run->policy = policy_parse(run->definition);
 	run->listeners = listeners_create(run->job_run->job, run->step->name, run->record.id,
 									  run->start->bindings);
@@ -121,9 +124,10 @@ run_chunk(void *argument)
 	bool is_last;
 
 	own_writes_begin();
+	remote_commit_begin(&loop->remote, run);
 	is_last = loop->body->run_chunk(loop->body, run);
 	run->error_event = EVENT_CHUNK_ERROR;
-	loop->did_work |= record->counts.read > 0 || own_writes_exist();
+	loop->did_work |= record->counts.read > 0 || own_writes_exist() || remote_commit_has_writes();
 	loop->did_work |= context_save();
 	if (record->counts.commits > 0 && listeners_hear(run->listeners, EVENT_AFTER_CHUNK))
 	{
@@ -146,6 +150,7 @@ run_chunk(void *argument)
 	loop->wrote_unlogged = !run->job_run->noted_unlogged && own_writes_include_unlogged();
 	if (loop->wrote_unlogged)
 		executions_note_unlogged_write(run->job_run->execution->instance_id);
+	remote_commit_prepare(&loop->remote, run);
 	loop->is_complete = is_last;
 }
 
@@ -156,6 +161,7 @@ try_chunk(StepLoop *loop, bool *again)
 	StepRun *run = &loop->run;
 	TimestampTz start = GetCurrentTimestamp();
 	ErrorData *error = attempt_run(run_chunk, loop);
+	ErrorData *doubt = remote_commit_end(&loop->remote, run, error);
 	bool was_speculating = run->is_speculating;
 
 	*again = loop->body->end_chunk != NULL && loop->body->end_chunk(loop->body, run, error);
@@ -170,6 +176,8 @@ try_chunk(StepLoop *loop, bool *again)
 	}
 
 	loop->is_complete = false;
+	if (doubt != NULL)
+		return doubt;
 	if (loop->is_in_turns && !turn_is_taken())
 		return NULL; /* nothing was left to cut */
 	if (!was_speculating)
@@ -259,6 +267,7 @@ try_with_retries(StepLoop *loop, Try try)
 		run->record = loop->committed;
 		run->paced_rows = 0;
 		run->items = (ItemRange){0};
+		run->chunk = NULL;
 		run->error_event = EVENT_CHUNK_ERROR;
 		run->fatal_item = NULL;
 		error = try(loop, &again);
@@ -268,7 +277,8 @@ try_with_retries(StepLoop *loop, Try try)
 		if (again)
 			continue;
 
-		will_retry = policy_retries(&run->policy, error) &&
+		will_retry = error->sqlerrcode != ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN &&
+					 policy_retries(&run->policy, error) &&
 					 (++failures < run->policy.max_attempts ||
 					  (try == try_chunk && run->policy.skip_limit != 0 &&
 					   conditions_include(&run->policy.skip_on, error->sqlerrcode)));

@@ -5,6 +5,7 @@
 #ifndef BATCH_STEP_LOOP_H
 #define BATCH_STEP_LOOP_H
 
+#include "engine/remote_commit.h"
 #include "engine/step.h"
 
 typedef struct StepLoop
@@ -15,6 +16,7 @@ typedef struct StepLoop
 	MemoryContext body_context;
 	MemoryContext error_context;
 	Crew *crew; /* that this process leads, and that follows the step's workers */
+	RemoteCommit remote;
 	bool is_helper;
 	bool has_shared;
 	bool is_in_turns;

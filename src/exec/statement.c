@@ -26,6 +26,8 @@
 #include "utils/timeout.h"
 
 #include "compat.h"
+#include "exec/citus.h"
+#include "exec/items_function.h"
 #include "exec/items_scan.h"
 #include "exec/source_text.h"
 #include "exec/statement.h"
@@ -37,6 +39,9 @@
 #define SIZE_CLASSES 6
 #define BITS_PER_CLASS 3
 
+/* With Citus, there is one more for an item that is run alone. */
+#define PLAN_ALONE SIZE_CLASSES
+
 struct Statement
 {
 	SourceText source;
@@ -47,7 +52,8 @@ struct Statement
 	Node *condition; /* that $0 stands for, in a variant */
 	List *types;	 /* of $1 and so on, in a variant */
 	TupleDesc items_desc;
-	CachedPlanSource *plans[SIZE_CLASSES];
+	bool calls_for_items; /* as Citus plans it */
+	CachedPlanSource *plans[SIZE_CLASSES + 1];
 	MemoryContextCallback cleanup;
 };
 
@@ -55,6 +61,7 @@ typedef struct RowReceiver
 {
 	DestReceiver base;
 	const StatementCall *call;
+	uint64 count;
 } RowReceiver;
 
 static void
@@ -62,7 +69,7 @@ drop_plans(void *argument)
 {
 	Statement *statement = argument;
 
-	for (int i = 0; i < SIZE_CLASSES; i++)
+	for (int i = 0; i <= PLAN_ALONE; i++)
 	{
 		if (statement->plans[i] != NULL)
 			DropCachedPlan(statement->plans[i]);
@@ -232,12 +239,20 @@ statement_tree(const Statement *statement)
 	return statement->raw->stmt;
 }
 
+/* Once it has been run: does it give no row until it has worked on all the items? */
+bool
+statement_is_distributed(const Statement *statement)
+{
+	return statement->calls_for_items;
+}
+
 /* The descriptor must outlive the statement's use of it. */
 void
 statement_set_items(Statement *statement, TupleDesc desc)
 {
 	drop_plans(statement);
 	statement->items_desc = desc;
+	statement->calls_for_items = false;
 }
 
 void
@@ -267,6 +282,8 @@ resolve_number(ParseState *pstate, ParamRef *reference)
 	Statement *statement = pstate->p_ref_hook_state;
 	Param *param;
 
+	if (reference->number == ITEMS_FUNCTION_NUMBER && statement->calls_for_items)
+		return items_function_call();
 	if (reference->number == 0 && statement->condition != NULL)
 		return transformExpr(pstate, copyObject(statement->condition), pstate->p_expr_kind);
 	if (reference->number < 1 || reference->number > list_length(statement->types))
@@ -303,23 +320,49 @@ statement_analyze(Statement *statement)
 	return query;
 }
 
-static CachedPlanSource *
-prepare(Statement *statement, QueryEnvironment *environment)
+static bool
+is_table_writers(const Statement *statement)
 {
-	CachedPlanSource *source = CreateCachedPlan(statement->raw, statement->text,
-												CreateCommandTag(statement->raw->stmt));
-	bool needs_snapshot = analyze_requires_snapshot(statement->raw);
+	return statement->source.text == NULL && IsA(statement->raw->stmt, InsertStmt);
+}
+
+static RawStmt *
+tree_to_plan(const Statement *statement, bool is_alone)
+{
+	RawStmt *raw = statement->raw;
+
+	if (!statement->calls_for_items)
+		return raw;
+	raw = items_function_add(raw, statement->items_desc, is_table_writers(statement));
+	citus_adapt_insert(raw, is_alone);
+	return raw;
+}
+
+static CachedPlanSource *
+prepare(Statement *statement, QueryEnvironment *environment, bool is_alone)
+{
+	RawStmt *raw = tree_to_plan(statement, is_alone);
+	bool needs_snapshot = analyze_requires_snapshot(raw);
+	CachedPlanSource *source;
 	bool is_per_chunk = statement->items_desc != NULL || statement->source.text == NULL;
 	List *queries;
 
 	if (needs_snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
-	queries = pg_analyze_and_rewrite_withcb(copyObject(statement->raw), statement->text,
-											set_up_parser, statement, environment);
+	queries = pg_analyze_and_rewrite_withcb(copyObject(raw), statement->text, set_up_parser,
+											statement, environment);
 	if (needs_snapshot)
 		PopActiveSnapshot();
 
+	if (!statement->calls_for_items && statement_is_query(raw->stmt) &&
+		citus_plans(queries, is_table_writers(statement)) && items_function_is_needed(queries))
+	{
+		statement->calls_for_items = true;
+		return prepare(statement, environment, is_alone);
+	}
+
 	/* Parallel workers would cost more to start than a chunk takes. */
+	source = CreateCachedPlan(raw, statement->text, CreateCommandTag(raw->stmt));
 	CompleteCachedPlan(source, queries, NULL, NULL, 0, set_up_parser, statement,
 					   is_per_chunk ? 0 : CURSOR_OPT_PARALLEL_OK, false);
 	SaveCachedPlan(source);
@@ -331,6 +374,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
 	const StatementCall *call = ((RowReceiver *) self)->call;
 
+	((RowReceiver *) self)->count++;
 	return call->on_row == NULL || call->on_row(slot, call->argument);
 }
 
@@ -343,7 +387,7 @@ execute_plan(Statement *statement, PlannedStmt *plan, ParamListInfo parameters,
 	ItemsScan scan;
 	uint64 processed;
 
-	items_scan_prepare(&scan, environment, call->range);
+	items_scan_prepare(&scan, environment, statement->calls_for_items ? NULL : call->range);
 	ExecutorStart(query, 0);
 	items_scan_begin(&scan, query);
 	if (call->on_plan != NULL && plan->canSetTag)
@@ -386,11 +430,42 @@ execute_plans(Statement *statement, List *plans, ParamListInfo parameters,
 		else
 			count = execute_plan(statement, plan, parameters, environment, receiver, call);
 		if (plan->canSetTag)
-			processed = count;
+			processed = statement->calls_for_items && plan->hasReturning ? rows.count : count;
 		CommandCounterIncrement();
 	}
 	if (needs_snapshot)
 		PopActiveSnapshot();
+	return processed;
+}
+
+/* The function cannot tell which item is being worked on. */
+static uint64
+execute_with_function(Statement *statement, List *plans, ParamListInfo parameters,
+					  const StatementCall *call)
+{
+	const ItemRange *outer = items_function_offer(call->range);
+	MemoryContext caller = CurrentMemoryContext;
+	uint64 processed;
+
+	call->range->current = -1;
+	PG_TRY();
+	{
+		processed = execute_plans(statement, plans, parameters, NULL, call);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		(void) items_function_offer(outer);
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		if (!call->range->is_alone)
+			citus_classify_error(error);
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	(void) items_function_offer(outer);
 	return processed;
 }
 
@@ -454,7 +529,11 @@ statement_run(Statement *statement, const StatementCall *call)
 
 	enter(statement, &context);
 	if (statement->plans[size_class] == NULL)
-		statement->plans[size_class] = prepare(statement, environment);
+		statement->plans[size_class] = prepare(statement, environment, false);
+	if (statement->calls_for_items && call->range->is_alone)
+		size_class = PLAN_ALONE;
+	if (statement->plans[size_class] == NULL)
+		statement->plans[size_class] = prepare(statement, environment, true);
 	parameters = parameters_of(statement, call->values);
 	guc_level = call->visits_pages ? NewGUCNestLevel() : 0;
 	if (call->visits_pages)
@@ -463,7 +542,9 @@ statement_run(Statement *statement, const StatementCall *call)
 	plan = GetCachedPlan(statement->plans[size_class], parameters, owner, environment);
 	if (call->visits_pages)
 		AtEOXact_GUC(true, guc_level);
-	processed = execute_plans(statement, plan->stmt_list, parameters, environment, call);
+	processed = statement->calls_for_items ?
+					execute_with_function(statement, plan->stmt_list, parameters, call) :
+					execute_plans(statement, plan->stmt_list, parameters, environment, call);
 	ReleaseCachedPlan(plan, owner);
 	leave(&context);
 	return processed;
@@ -483,7 +564,7 @@ statement_run_at_top_level(Statement *statement)
 
 	enter(statement, &context);
 	if (statement->plans[0] == NULL)
-		statement->plans[0] = prepare(statement, NULL);
+		statement->plans[0] = prepare(statement, NULL, false);
 	parameters = parameters_of(statement, NULL);
 	portal = CreateNewPortal();
 	portal->visible = false;

@@ -51,6 +51,7 @@ extern Statement *statement_parse_own(const char *text, const Bindings *bindings
 extern Statement *statement_variant(const Statement *base, Node *condition, List *types);
 
 extern bool statement_is_query(const Node *tree);
+extern bool statement_is_distributed(const Statement *statement);
 extern Node *statement_tree(const Statement *statement);
 extern char *statement_text(const Statement *statement);
 extern void statement_set_items(Statement *statement, TupleDesc desc);

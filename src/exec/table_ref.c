@@ -24,6 +24,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "exec/citus.h"
 #include "exec/table_ref.h"
 #include "value/json.h"
 
@@ -121,6 +122,10 @@ inspect_storage(TableRef *table, Oid oid)
 			is_empty = RELKIND_HAS_STORAGE(kind) && RelationGetNumberOfBlocks(relation) == 0;
 		relation_close(relation, NoLock);
 	}
+
+	/* Its workers are asked once for each file, since TRUNCATE gives it a new one here too. */
+	if (is_empty && citus_has_table(oid))
+		is_empty = storage != table->storage && citus_table_is_empty(oid);
 	table->storage = storage;
 	table->is_wiped = is_empty && is_unlogged;
 	if (is_empty)

@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "exec/cascade.h"
+#include "exec/citus.h"
 #include "read/queue_reader.h"
 #include "read/table_source.h"
 #include "value/json.h"
@@ -62,6 +64,16 @@ queue_columns(Reader *base, List *target_columns)
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot use relation %s as a queue", reader->table->name),
 				errdetail_relkind_not_supported(kind));
+	foreach(cell, find_all_inheritors(reader->table->oid, AccessShareLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE ||
+			citus_has_table(lfirst_oid(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					errmsg("cannot use relation %s as a queue", reader->table->name),
+					errdetail("Its rows are on other servers."),
+					errhint("Use batch.table_reader(), and delete the rows in a later step."));
+	}
 	foreach(cell, reader->options)
 		(void) statement_analyze(lfirst(cell));
 	return columns_of_table(reader->table->oid);

@@ -39,6 +39,7 @@
 #include "exec/table_ref.h"
 #include "value/tuple.h"
 #include "write/bulk_insert.h"
+#include "write/foreign_batch.h"
 #include "write/index_batch.h"
 #include "write/insert_row.h"
 #include "write/key_probe.h"
@@ -163,6 +164,8 @@ init_leaf(BulkInsert *bulk, Leaf *leaf, ResultRelInfo *target)
 				   NULL,
 				   NIL,
 				   -1};
+	if (bulk->allows_bulk)
+		foreign_batch_enable(target);
 	if (leaf->allows_bulk && bulk->on_conflict == ONCONFLICT_NONE &&
 		bulk->range->end - bulk->range->first >= BATCH_ITEMS)
 		leaf->batches = index_batch_begin(target);

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "exec/columns.h"
 #include "exec/table_index.h"
@@ -93,6 +95,13 @@ on_conflict_clause(OnConflict action, const TableRef *target, List *key, TupleDe
 
 	if (action == ON_CONFLICT_ERROR)
 		return clause->data;
+	if (get_rel_relkind(target->oid) == RELKIND_FOREIGN_TABLE &&
+		(action == ON_CONFLICT_UPDATE || key != NIL))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot find conflicts by a key in foreign table %s", target->name),
+				errdetail("Its indexes are not known on this server."),
+				errhint("Use on_conflict 'ignore' with no key, or batch.sql_writer() with an UPDATE."));
 	if (action == ON_CONFLICT_UPDATE && key == NIL)
 		key = default_key(target, items);
 

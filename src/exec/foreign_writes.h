@@ -1,0 +1,18 @@
+/*
+ * foreign_writes.h
+ *	  What the current transaction has written to foreign tables.
+ */
+#ifndef BATCH_FOREIGN_WRITES_H
+#define BATCH_FOREIGN_WRITES_H
+
+typedef struct ForeignWrites
+{
+	Oid unrepeatable; /* a table that the same writes would change again; or InvalidOid */
+	Oid table;		  /* any that was written; or InvalidOid */
+	bool are_several; /* connections may have been used for them */
+} ForeignWrites;
+
+extern void foreign_writes_begin(void);
+extern ForeignWrites foreign_writes(void);
+
+#endif
