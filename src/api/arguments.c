@@ -55,6 +55,15 @@ api_name(Jsonb *arguments, const char *key)
 	return name;
 }
 
+/* Returns an empty object if none are given. */
+Jsonb *
+api_parameters(Jsonb *arguments)
+{
+	Jsonb *parameters = json_get_object(arguments, "parameters");
+
+	return parameters != NULL ? parameters : json_end(json_begin());
+}
+
 /* The first argument is an execution's id, or a job's name for its latest one. */
 Execution *
 api_execution(FunctionCallInfo fcinfo, char **job_name)

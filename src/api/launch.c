@@ -55,11 +55,8 @@ get_launchable_job(int32 id)
 static int64
 launch(const Job *job, Jsonb *arguments, const char *if_complete, bool *queued)
 {
-	Jsonb *parameters = json_get_object(arguments, "parameters");
-
-	return last_launched = job_run_launch(job,
-										  parameters != NULL ? parameters : json_end(json_begin()),
-										  NULL, if_complete, queued);
+	return last_launched = job_run_launch(job, api_parameters(arguments), NULL, if_complete,
+										  queued);
 }
 
 int64

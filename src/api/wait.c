@@ -17,8 +17,10 @@
 #include "utils/timestamp.h"
 
 #include "api/api.h"
+#include "catalog/history.h"
 #include "engine/session.h"
 #include "exec/chunk.h"
+#include "ipc/guc.h"
 #include "ipc/notices.h"
 #include "ipc/on_commit.h"
 #include "value/json.h"
@@ -35,20 +37,27 @@ PG_FUNCTION_INFO_V1(batch_wait);
 typedef struct Waiter
 {
 	int64 execution_id;
+	int64 launched_id; /* by this call, or 0 */
 	NoticeCursor cursor;
 	TimestampTz deadline;
+	TimestampTz last_progress;
+	bool resumes; /* the execution that it began with is a restart */
 	ExecutionReport report;
 	MemoryContext context; /* of the report */
 } Waiter;
 
+bool
+api_may_commit(FunctionCallInfo fcinfo)
+{
+	return fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
+		   !((CallContext *) fcinfo->context)->atomic && !IsSubTransaction();
+}
+
 void
 api_require_top_level(FunctionCallInfo fcinfo, const char *procedure)
 {
-	bool is_atomic = fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
-					 ((CallContext *) fcinfo->context)->atomic;
-
 	api_require_runnable();
-	if (is_atomic || IsSubTransaction() || session_execution != NULL)
+	if (!api_may_commit(fcinfo) || session_execution != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				session_execution != NULL ? errmsg("batch.%s cannot run inside a job", procedure) :
@@ -95,11 +104,30 @@ fetch_report(Waiter *waiter)
 	{
 		MemoryContextReset(waiter->context);
 		waiter->report = executions_report(waiter->execution_id);
+		if (waiter->execution_id == waiter->launched_id)
+			waiter->resumes = waiter->report.is_restart;
 		if (waiter->report.resumed_by == 0)
 			break;
 		waiter->execution_id = waiter->report.resumed_by;
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+report_progress(Waiter *waiter)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (guc_progress_interval == 0 || client_min_messages > NOTICE || waiter->report.has_ended ||
+		!TimestampDifferenceExceeds(waiter->last_progress, GetCurrentTimestamp(),
+									guc_progress_interval))
+		return;
+	caller = MemoryContextSwitchTo(waiter->context);
+	foreach(cell, history_progress(waiter->execution_id))
+		ereport(NOTICE, errmsg_internal("%s", (char *) lfirst(cell)));
+	MemoryContextSwitchTo(caller);
+	waiter->last_progress = GetCurrentTimestamp();
 }
 
 /* Commits, and waits until the end or the deadline.  Returns a cancellation, or NULL. */
@@ -117,10 +145,13 @@ await_end(Waiter *waiter)
 		if (left == 0)
 			break;
 		InvalidateCatalogSnapshot();
+		if (guc_progress_interval > 0)
+			left = Min(left, guc_progress_interval);
 		cancellation = sleep_cancellably(waiter, Min(left, RECHECK_MS));
 		if (cancellation != NULL)
 			return cancellation;
 		fetch_report(waiter);
+		report_progress(waiter);
 	}
 	notices_relay(&waiter->cursor, waiter->execution_id);
 	return NULL;
@@ -206,6 +237,7 @@ wait_for(Waiter *waiter, const char *job_name, bool is_own)
 
 	waiter->context = AllocSetContextCreate(CurrentMemoryContext, "batch report",
 											ALLOCSET_SMALL_SIZES);
+	waiter->last_progress = GetCurrentTimestamp();
 	if (!is_own)
 		fetch_report(waiter); /* it may have ended long ago */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
@@ -238,20 +270,22 @@ wait_for(Waiter *waiter, const char *job_name, bool is_own)
 /*
  * Takes parameters and if_complete from the arguments.  If a verifier is given, it
  * may raise an error about the completed execution, in place of the summary.
+ * Returns true if it has resumed an instance.
  */
-void
+bool
 api_run(const char *job_name, Jsonb *arguments, void (*verify)(int64 execution_id))
 {
 	Waiter waiter = {.cursor = notices_cursor(), .deadline = DT_NOEND};
 	bool queued;
 
-	waiter.execution_id = api_start(job_name, arguments, &queued);
+	waiter.launched_id = waiter.execution_id = api_start(job_name, arguments, &queued);
 	if (!queued)
-		return;
+		return false;
 	wait_for(&waiter, job_name, true);
 	if (verify != NULL)
 		verify(waiter.execution_id);
 	report_completion(&waiter, job_name);
+	return waiter.resumes;
 }
 
 Datum
@@ -260,7 +294,7 @@ batch_run(PG_FUNCTION_ARGS)
 	Jsonb *arguments = api_arguments(fcinfo);
 
 	api_require_top_level(fcinfo, "run");
-	api_run(api_name(arguments, "job"), arguments, NULL);
+	(void) api_run(api_name(arguments, "job"), arguments, NULL);
 	PG_RETURN_VOID();
 }
 

@@ -70,10 +70,12 @@ steps_begin(const Execution *execution, const StepPlace *place)
 		QUERY_ROW("INSERT INTO batch_catalog.step_execution"
 				  "       (execution_id, instance_id, step_name, pass, parent_id, first_id,"
 				  "        total_records, total_skips, skips_in_a_row,"
-				  "        reader_state, writer_state, context, chosen_exit_code)"
+				  "        reader_state, writer_state, context, chosen_exit_code,"
+				  "        share_done, share_inherited)"
 				  " SELECT $1, $2, $3, $4, $5, coalesce(first_id, id), coalesce(total_records, 0),"
 				  "        coalesce(total_skips, 0), coalesce(skips_in_a_row, 0),"
-				  "        reader_state, writer_state, coalesce(context, '{}'), chosen_exit_code"
+				  "        reader_state, writer_state, coalesce(context, '{}'), chosen_exit_code,"
+				  "        share_done, coalesce(share_done, 0)"
 				  "   FROM (SELECT) one LEFT JOIN batch_catalog.step_execution ON id = $6"
 				  " RETURNING *",
 				  arg_int64(execution->id), arg_int64(execution->instance_id),
@@ -110,6 +112,8 @@ update(StepRecord *record, bool has_checkpoint, const char *completion_code)
 			"       rollback_count = rollback_count + $11, retry_count = retry_count + $12,"
 			"       read_usecs = read_usecs + $13, process_usecs = process_usecs + $14,"
 			"       write_usecs = write_usecs + $15,"
+			"       share_done = CASE WHEN $21 > 0 THEN 1 - (1 - coalesce(share_done, 0)) * (1 - $21)"
+			"                         ELSE share_done END,"
 			"       total_records = CASE WHEN $3 THEN $16 ELSE total_records END,"
 			"       total_skips = CASE WHEN $3 THEN $17 ELSE total_skips END,"
 			"       skips_in_a_row = CASE WHEN $3 THEN $18 ELSE skips_in_a_row END,"
@@ -124,7 +128,8 @@ update(StepRecord *record, bool has_checkpoint, const char *completion_code)
 			arg_int64(counts->usecs[PHASE_READ]), arg_int64(counts->usecs[PHASE_PROCESS]),
 			arg_int64(counts->usecs[PHASE_WRITE]), arg_int64(record->tally.records),
 			arg_int64(record->tally.skips), arg_int64(record->tally.skips_in_a_row),
-			arg_jsonb(record->reader_state), arg_jsonb(record->writer_state)) &&
+			arg_jsonb(record->reader_state), arg_jsonb(record->writer_state),
+			(QueryArgument){FLOAT8OID, Float8GetDatum(counts->share_of_rest)}) &&
 		has_checkpoint)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -36,6 +36,7 @@ typedef struct StepCounts
 	int64 rollbacks;
 	int64 retries;
 	int64 usecs[PHASE_COUNT];
+	double share_of_rest; /* as a Chunk has it */
 } StepCounts;
 
 /* The row of a step execution, as the next commit will store it */

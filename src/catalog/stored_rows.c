@@ -6,6 +6,18 @@
 
 #include "catalog/stored_rows.h"
 
+/* Returns its number, and sets its size.  There must be one. */
+int64
+stored_rows_last_block(int64 run_id, int *size)
+{
+	Row *row = QUERY_ROW("SELECT number, length(images) FROM batch_catalog.result_block"
+						 " WHERE step_run_id = $1 ORDER BY number DESC LIMIT 1",
+						 arg_int64(run_id));
+
+	*size = row_int32(row, "length");
+	return row_int64(row, "number");
+}
+
 void
 stored_rows_add_block(int64 run_id, int64 number, StringInfo images)
 {

@@ -12,6 +12,7 @@
 /* The result of a query, in numbered blocks of row images */
 extern void stored_rows_add_block(int64 run_id, int64 number, StringInfo images);
 extern bool stored_rows_get_block(int64 run_id, int64 number, StringInfo images);
+extern int64 stored_rows_last_block(int64 run_id, int *size);
 extern void stored_rows_delete_blocks(int64 run_id, int64 first, int64 end);
 
 /* An item that awaits another try, with what its row in skipped_item says */

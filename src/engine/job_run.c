@@ -118,6 +118,7 @@ bind_parameters(void *argument)
 	Jsonb *defaults;
 
 	MemoryContextSwitchTo(run->context);
+	activity_report(run->job->name, execution->id, NULL, 0);
 	context_enter(execution->id, 0);
 	session_reset(run->job->settings);
 	PushActiveSnapshot(GetTransactionSnapshot());

@@ -20,18 +20,10 @@
 #define POLL_MS 100
 #define CONDITION_POLL_MS 1000
 
-typedef enum Pause
-{
-	PAUSE_NONE,
-	PAUSE_WINDOW,
-	PAUSE_LAG,
-	PAUSE_CONDITION,
-} Pause;
-
 static const char *const pause_reasons[] = {
-	[PAUSE_WINDOW] = "the time is outside run_between",
-	[PAUSE_LAG] = "a standby is further behind than max_replication_lag",
-	[PAUSE_CONDITION] = "pause_when is true",
+	[ACTIVITY_WINDOW] = "the time is outside run_between",
+	[ACTIVITY_LAG] = "a standby is further behind than max_replication_lag",
+	[ACTIVITY_CONDITION] = "pause_when is true",
 };
 
 struct Throttle
@@ -124,17 +116,17 @@ evaluate_condition(void *argument)
 	throttle->condition_holds = statement_run(throttle->condition, &(StatementCall){0}) > 0;
 }
 
-static Pause
+static ActivityPause
 judge(Throttle *throttle, ErrorData **error)
 {
 	if (throttle->window != NULL && !time_window_is_open(throttle->window))
-		return PAUSE_WINDOW;
+		return ACTIVITY_WINDOW;
 	if (throttle->lag != NULL && replay_lag_is_exceeded(throttle->lag))
-		return PAUSE_LAG;
+		return ACTIVITY_LAG;
 	if (throttle->condition == NULL)
-		return PAUSE_NONE;
+		return ACTIVITY_WORKING;
 	*error = attempt_run(evaluate_condition, throttle);
-	return *error == NULL && throttle->condition_holds ? PAUSE_CONDITION : PAUSE_NONE;
+	return *error == NULL && throttle->condition_holds ? ACTIVITY_CONDITION : ACTIVITY_WORKING;
 }
 
 /* Sleeps for a while if the next chunk may not start.  Returns the error of pause_when, or NULL. */
@@ -144,20 +136,21 @@ throttle_wait(Throttle *throttle, const char *step)
 	long early = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
 												 (TimestampTz) pg_atomic_read_u64(throttle->due));
 	ErrorData *error = NULL;
-	Pause pause = PAUSE_NONE;
+	ActivityPause pause = ACTIVITY_WORKING;
 
 	throttle->holds = false;
 	if (attempt_is_test() || attempt_stop_requested())
 		return NULL;
 	if (early == 0)
 		pause = judge(throttle, &error);
-	throttle->holds = early != 0 || pause != PAUSE_NONE;
-	if (pause != PAUSE_NONE && !throttle->was_reported[pause])
+	throttle->holds = early != 0 || pause != ACTIVITY_WORKING;
+	if (pause != ACTIVITY_WORKING && !throttle->was_reported[pause])
 		ereport(NOTICE, errmsg("step \"%s\" pauses while %s", step, pause_reasons[pause]));
 	throttle->was_reported[pause] = true;
-	attempt_sleep(pause == PAUSE_NONE	   ? Min(early, CONDITION_POLL_MS) :
-				  pause == PAUSE_CONDITION ? CONDITION_POLL_MS :
-											 POLL_MS);
+	activity_report_pause(early > 0 ? ACTIVITY_RATE : pause);
+	attempt_sleep(pause == ACTIVITY_WORKING	  ? Min(early, CONDITION_POLL_MS) :
+				  pause == ACTIVITY_CONDITION ? CONDITION_POLL_MS :
+												POLL_MS);
 	return error;
 }
 

@@ -94,6 +94,10 @@ typedef struct Chunk
 	int64 source_written; /* by earlier chunks */
 	int64 source_records;
 
+	/* Estimates, for the view progress.  A reader's save() may set one of them. */
+	double share_of_rest;	 /* what the saved records are of all that was still to be read */
+	double expected_records; /* in the whole input */
+
 	/* Earlier skips whose records the reader has found corrected or removed */
 	int64 withdrawn_skips;
 

@@ -15,6 +15,8 @@
 int guc_max_workers = 4;
 int guc_max_record_size = 64 * 1024 * 1024;
 int guc_node_timeout = 30000;
+int guc_history_retention = 0;
+int guc_progress_interval = 5000;
 char *guc_read_directories;
 char *guc_write_directories;
 
@@ -64,6 +66,14 @@ guc_define_all(void)
 							   "Roles with the privileges of pg_write_server_files need none.",
 							   &guc_write_directories, "", PGC_SUSET, GUC_LIST_INPUT,
 							   check_directories, NULL, NULL);
+	DefineCustomIntVariable("batch.history_retention", "Sets how long finished history is kept.",
+							"Zero keeps it until it is purged.", &guc_history_retention,
+							guc_history_retention, 0, PG_INT32_MAX, PGC_SUSET, GUC_UNIT_S, NULL,
+							NULL, NULL);
+	DefineCustomIntVariable("batch.progress_interval",
+							"Sets the time between notices of progress, while waiting for a job.",
+							"Zero turns them off.", &guc_progress_interval, guc_progress_interval,
+							0, PG_INT32_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("batch");
 }
 

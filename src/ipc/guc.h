@@ -10,6 +10,8 @@
 extern int guc_max_workers;
 extern int guc_max_record_size;
 extern int guc_node_timeout;
+extern int guc_history_retention;
+extern int guc_progress_interval;
 extern char *guc_read_directories;
 extern char *guc_write_directories;
 

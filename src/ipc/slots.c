@@ -79,6 +79,12 @@ slots_preload(void)
 	shmem_startup_hook = attach_table;
 }
 
+bool
+slots_are_preloaded(void)
+{
+	return table != NULL;
+}
+
 void
 slots_require_preloaded(void)
 {
@@ -409,6 +415,18 @@ slots_attach_launcher(void)
 	}
 	LWLockRelease(table->lock);
 	on_shmem_exit(detach_launcher, 0);
+}
+
+/* Returns 0 if there is none. */
+pid_t
+slots_launcher_pid(void)
+{
+	pid_t pid;
+
+	LWLockAcquire(table->lock, LW_SHARED);
+	pid = table->launcher_latch != NULL ? table->launcher_latch->owner_pid : 0;
+	LWLockRelease(table->lock);
+	return pid;
 }
 
 List *

@@ -10,6 +10,8 @@
 #include "nodes/pg_list.h"
 #include "storage/dsm.h"
 
+#include "ipc/activity.h"
+
 typedef enum SlotState
 {
 	SLOT_FREE,
@@ -41,6 +43,7 @@ typedef struct Slot
 	volatile sig_atomic_t tunings; /* how often the execution has been tuned */
 
 	/* Written by the process itself, without the lock */
+	Activity activity;
 	volatile sig_atomic_t outcome;
 	int sqlerrcode; /* of its FATAL error */
 	char message[256];
@@ -54,9 +57,11 @@ typedef struct Slot
 extern Slot *my_slot;
 
 extern void slots_preload(void);
+extern bool slots_are_preloaded(void);
 extern void slots_require_preloaded(void);
 
 /* For any backend */
+extern pid_t slots_launcher_pid(void);
 extern void slots_announce(Oid role, int64 execution_id);
 extern void slots_signal_stop(int64 execution_id, bool immediate);
 extern void slots_signal_tuning(int64 execution_id);

@@ -254,7 +254,10 @@ save_files(Reader *base, Chunk *chunk, int count)
 	JsonbParseState *state;
 
 	if (reader->is_open)
+	{
 		file_cursor_save(&reader->cursor, chunk, count);
+		chunk->share_of_rest = file_extent_share(reader);
+	}
 
 	/* A crash must not lose the rows of a file that has been moved. */
 	if (chunk->ends_source && reader->setup.move_to != NULL)

@@ -32,7 +32,8 @@ typedef struct FileReader
 
 	char *pattern;
 	List *paths;
-	int next_path; /* the open one, if there is one */
+	int next_path;		/* the open one, if there is one */
+	int64 *later_bytes; /* for each path, the size of those after it; or NULL */
 	int left_out;
 	List *decoders;
 	Decoder *decoder;
@@ -52,6 +53,9 @@ typedef struct FileReader
 extern bool file_reader_open_next(FileReader *reader);
 extern void file_reader_choose_decoder(FileReader *reader, const Layout *layout);
 extern void file_reader_close(FileReader *reader);
+
+/* file_extent.c */
+extern double file_extent_share(FileReader *reader);
 
 /* file_share.c */
 extern void file_share_enable(Reader *reader);

@@ -218,6 +218,7 @@ save_keyset(Reader *base, Chunk *chunk, int count)
 	if (keyset->guard != NULL)
 		key_guard_check(keyset->guard, (KeyRange){position->after, keyset->end}, position->highest);
 
+	keyset_estimate_share(keyset, chunk);
 	position->after = keyset->end;
 	if (key_is_given(position->horizon) &&
 		key_equal(keyset->key, position->after, position->horizon))
@@ -288,6 +289,7 @@ open_keyset(Reader *base, const ReaderStep *step)
 	if (step->state != NULL || step->slice != NULL)
 		restore(keyset, step->state != NULL ? step->state : step->slice);
 
+	keyset->is_slice = step->slice != NULL;
 	keyset->collector = row_source_collector(source, keyset->key);
 	keyset->guard = key_guard_create(source);
 	keyset->highest_key = prepare_keys(keyset, NULL, " DESC");

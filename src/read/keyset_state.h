@@ -30,6 +30,9 @@ typedef struct Keyset
 	RangeStatement *matching_keys;
 	RangeStatement *rows;
 
+	bool is_slice;
+	double expected_rows; /* or 0, until they are estimated */
+
 	DenseKeys dense;
 	DenseKeys dense_cuts;
 	int64 horizon_keys;
@@ -49,6 +52,9 @@ extern KeyValue keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange r
 extern KeyValue keyset_narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count);
 extern void keyset_move(Keyset *keyset, Position position, KeyValue bound);
 extern Jsonb *keyset_describe(const Keyset *keyset, Position position);
+
+/* keyset_extent.c */
+extern void keyset_estimate_share(Keyset *keyset, Chunk *chunk);
 
 /* keyset_share.c */
 extern void keyset_make_shareable(Reader *reader);

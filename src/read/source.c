@@ -94,6 +94,7 @@ read_file(Source *source, int64 offset, char *buffer, int size, bool is_peek)
 			break;
 		}
 	}
+	source->reached = offset + done;
 	return done;
 }
 

@@ -26,6 +26,8 @@ struct Source
 	int64 (*size)(Source *source);
 
 	const char *name;
+	Source *packed; /* that it decompresses, and then it is a Stream; or NULL */
+	int64 reached;	/* where the last read of a file or a large object ended */
 	bool reads_on;	/* no later read will be before the last, peeks aside */
 	uint64 version; /* tells a large object's contents apart; otherwise 0 */
 	MemoryContextCallback cleanup;

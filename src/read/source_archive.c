@@ -313,9 +313,14 @@ source_open_unpacked(Source *packed, const char *member)
 			   (magic[same] == start[same] || magic[same] == '?'))
 			same++;
 		if (same == packings[i].length)
-			return packings[i].support == NULL ?
-					   source_open_gzip(packed) :
-					   open_with_libarchive(packed, packings[i].support, member);
+		{
+			Source *source = packings[i].support == NULL ?
+								 source_open_gzip(packed) :
+								 open_with_libarchive(packed, packings[i].support, member);
+
+			source->packed = packed;
+			return source;
+		}
 	}
 	return packed;
 }

@@ -67,6 +67,7 @@ read_large_object(Source *source, int64 offset, char *buffer, int size, bool is_
 	count = (int) VARSIZE(bytes) - VARHDRSZ;
 	memcpy(buffer, VARDATA(bytes), count);
 	pfree(bytes);
+	source->reached = offset + count;
 	if (count < size && find_version(large->object) != large->base.version)
 		source_report_change(source);
 	PopActiveSnapshot();

@@ -44,6 +44,7 @@ typedef struct StoredResult
 	int64 block; /* that the images are of, or -1 */
 
 	bool is_taken;
+	Place end; /* or zeros, until it is looked up */
 	Place committed;
 	Place saved;
 	Place bound;	/* where a worker's cut ends; or zeros */
@@ -179,6 +180,23 @@ place_after(const Chunk *chunk, int count)
 	return (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
 }
 
+/* In bytes, roughly */
+static double
+distance(Place from, Place to)
+{
+	return (double) (to.block - from.block) * BLOCK_BYTES + Min(to.offset, BLOCK_BYTES) -
+		   Min(from.offset, BLOCK_BYTES);
+}
+
+static double
+share_of_rest(StoredResult *result)
+{
+	if (result->end.offset == 0)
+		result->end.block = stored_rows_last_block(result->run_id, &result->end.offset);
+	return distance(result->committed, result->saved) /
+		   Max(distance(result->committed, result->end), 1);
+}
+
 static Jsonb *
 save_result(Reader *base, Chunk *chunk, int count)
 {
@@ -188,7 +206,10 @@ save_result(Reader *base, Chunk *chunk, int count)
 
 	*saved = result->committed;
 	if (count > 0)
+	{
 		*saved = place_after(chunk, count);
+		chunk->share_of_rest = share_of_rest(result);
+	}
 	if (chunk->ends_input && count == chunk->items.count)
 		*saved = (Place){saved->block + 1};
 	if (saved->block > result->committed.block)

@@ -193,7 +193,8 @@ start_process(Launcher *launcher, int index, const Slot *slot)
 								  describe_process("batch worker", "batch_worker_main");
 
 	if (index != DISPATCHER_SLOT)
-		snprintf(worker.bgw_name, sizeof(worker.bgw_name), "batch worker for execution %lld",
+		snprintf(worker.bgw_name, sizeof(worker.bgw_name), "batch %s for execution %lld",
+				 slot->crew != DSM_HANDLE_INVALID ? "helper" : "worker",
 				 (long long) slot->execution_id);
 	worker.bgw_main_arg = Int32GetDatum(index);
 	memcpy(worker.bgw_extra, &slot->generation, sizeof(slot->generation));

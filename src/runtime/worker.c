@@ -56,6 +56,7 @@ batch_worker_main(Datum slot_index)
 
 	notices_capture();
 	BackgroundWorkerInitializeConnectionByOid(my_slot->database, my_slot->role, 0);
+	activity_begin();
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(TopMemoryContext, "batch execution", ALLOCSET_DEFAULT_SIZES));
 	if (my_slot->crew != DSM_HANDLE_INVALID)
@@ -64,6 +65,7 @@ batch_worker_main(Datum slot_index)
 		return;
 	}
 	job_run_execute(my_slot->execution_id);
+	retention_apply();
 
 	/* A launch that commits after this look announces itself. */
 	attempt_begin_bookkeeping();

@@ -59,7 +59,7 @@ RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_test_run';
 COMMENT ON FUNCTION batch.test_run IS 'run a job in the caller''s transaction, for a test';
 
 CREATE FUNCTION batch.last_execution(job text DEFAULT NULL)
-RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'batch_last_execution';
+RETURNS bigint LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'batch_last_execution';
 COMMENT ON FUNCTION batch.last_execution IS
     'the latest execution of a job, or the last that this connection launched';
 
