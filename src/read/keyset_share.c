@@ -18,6 +18,7 @@ append_key(StringInfo place, const Key *key, KeyValue value)
 		Form_pg_attribute column = TupleDescAttr(key->desc, i);
 		char *end;
 
+		appendBinaryStringInfo(place, (char *) &column->atttypid, sizeof(Oid));
 		enlargeStringInfo(place, (int) datumEstimateSpace(value.values[i], value.nulls[i],
 														  column->attbyval, column->attlen));
 		end = place->data + place->len;
@@ -35,7 +36,15 @@ read_place(const Key *key, StringInfo place)
 	char *next = place->data;
 
 	for (int i = 0; i < 2 * count; i++)
+	{
+		/* Each worker has looked the source up for itself, perhaps after DDL. */
+		if (memcmp(next, &TupleDescAttr(key->desc, i % count)->atttypid, sizeof(Oid)) != 0)
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the type of the reader's key has changed while the step was running"));
+		next += sizeof(Oid);
 		values[i] = datumRestore(&next, &nulls[i]);
+	}
 	return (Position){{values, nulls}, {values + count, nulls + count}};
 }
 
