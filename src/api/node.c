@@ -8,6 +8,7 @@
 
 #include "catalog/pg_extension.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
@@ -45,9 +46,14 @@ is_running(const char *status)
 static void
 define_job(const char *name, Jsonb *shipped)
 {
+	/* With the others, such as file_scope, it could reach into another role's jobs. */
+	static const char *const options[] = {"description", "parameters",	"non_identifying",
+										  "settings",	 "max_running", "replace",
+										  NULL};
 	Job *job;
 	ListCell *cell;
 
+	json_check_keys(json_require_object(shipped, "job"), "job", options, NULL);
 	api_create_job(json_require_object(shipped, "job"));
 	api_add_step(name, json_require_text(shipped, "kind"), json_require_object(shipped, "step"));
 	job = jobs_get(jobs_find(name, JOB_UNLOCKED, false));
@@ -86,6 +92,11 @@ batch_node_start(PG_FUNCTION_ARGS)
 	/* The job may not exist yet, and so has no row to lock.  Core never takes this tag. */
 	LockDatabaseObject(ExtensionRelationId, string_hash(name, strlen(name) + 1), 3, ExclusiveLock);
 	job_id = jobs_find(name, JOB_LOCKED, true);
+	if (job_id != 0 && jobs_get(job_id)->owner != GetUserId())
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("job \"%s\" already exists", name),
+				errdetail("It belongs to another role."));
 	if (job_id != 0)
 		(void) units_execution(job_id, ticket, &status);
 	if (status != NULL && strcmp(status, "FAILED") != 0 && strcmp(status, "STOPPED") != 0)

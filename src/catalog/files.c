@@ -23,7 +23,8 @@ files_owner(const Job *job, const char *step_name, int64 run_id)
 
 /*
  * Returns the run's own record of the path or, failing that and if asked, the
- * latest of another run.  With none, the result is all zeros.
+ * latest of another run.  With none, the result is all zeros.  A scope may hold a
+ * role's name, which can pass to another role.
  */
 FileRecord
 files_find(const FileOwner *owner, const char *path, bool of_any_run)
@@ -42,12 +43,15 @@ files_find(const FileOwner *owner, const char *path, bool of_any_run)
 						   hash_bytes((const unsigned char *) locked, (int) strlen(locked)), 1,
 						   ExclusiveLock);
 
-	row = QUERY_ROW("SELECT * FROM batch_catalog.loaded_file"
-					" WHERE hashtextextended(scope || path, 0) = hashtextextended($1 || $2, 0)"
-					"   AND scope = $1 AND path = $2 AND (step_run_id = $3 OR $4)"
-					" ORDER BY step_run_id = $3 DESC, id DESC LIMIT 1",
-					arg_text(owner->scope), arg_text(path), arg_int64(owner->run_id),
-					arg_bool(of_any_run));
+	row =
+		QUERY_ROW("SELECT * FROM batch_catalog.loaded_file f"
+				  " WHERE hashtextextended(scope || path, 0) = hashtextextended($1 || $2, 0)"
+				  "   AND scope = $1 AND path = $2 AND (step_run_id = $3 OR $4)"
+				  "   AND (job_id = $5 OR (SELECT owner FROM batch_catalog.job WHERE id = f.job_id)"
+				  "                     = (SELECT owner FROM batch_catalog.job WHERE id = $5))"
+				  " ORDER BY step_run_id = $3 DESC, id DESC LIMIT 1",
+				  arg_text(owner->scope), arg_text(path), arg_int64(owner->run_id),
+				  arg_bool(of_any_run), arg_job(owner->job_id));
 	if (row == NULL)
 		return (FileRecord){0};
 	return (FileRecord){

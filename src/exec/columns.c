@@ -276,7 +276,7 @@ resolve_without_rights(TypeName *name)
 	name->typeOid = name->arrayBounds != NIL ? get_array_type(type) : type;
 }
 
-/* Takes what columns_describe() gave, never a user's text. */
+/* Takes what columns_describe() gave.  On a node, the caller may have made that up. */
 List *
 columns_parse_description(const char *text)
 {
@@ -286,6 +286,8 @@ columns_parse_description(const char *text)
 
 	foreach(cell, parse_elements(psprintf(PREFIX "%s)", text)))
 	{
+		if (!IsA(lfirst(cell), ColumnDef) || list_length(columns) >= MaxTupleAttributeNumber)
+			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("invalid column list"));
 		resolve_without_rights(lfirst_node(ColumnDef, cell)->typeName);
 		columns = lappend(columns, analyze_column(pstate, lfirst(cell), false));
 	}
