@@ -1,6 +1,6 @@
 /*
  * in_job.c
- *	  The functions that a job's own SQL calls, and the one that the views do.
+ *	  The functions that a job's own SQL calls.
  */
 #include "postgres.h"
 
@@ -25,7 +25,22 @@ PG_FUNCTION_INFO_V1(batch_set_exit_code);
 PG_FUNCTION_INFO_V1(batch_files);
 PG_FUNCTION_INFO_V1(batch_parameters);
 PG_FUNCTION_INFO_V1(batch_execution_id);
-PG_FUNCTION_INFO_V1(batch_current_user_can_act_as);
+
+/*
+ * ANALYZE, REFRESH and our own launches run another role's code as that role, so that
+ * it gains nothing from the session.  It must not see or steer the job either.
+ */
+static void
+require_job_code(const char *function)
+{
+	if (session_execution != NULL && InSecurityRestrictedOperation() &&
+		!member_can_set_role(GetUserId(),
+							 (Oid) json_get_int64(session_execution->definition, "owner")))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for function batch.%s", function),
+				errdetail("It was called as another role than the job's owner, within a security-restricted operation."));
+}
 
 /* Not strict: a null reason or value must not turn a rejection into a null. */
 Datum
@@ -41,6 +56,7 @@ batch_set_context(PG_FUNCTION_ARGS)
 {
 	char *scope = PG_ARGISNULL(2) ? "step" : text_to_cstring(PG_GETARG_TEXT_PP(2));
 
+	require_job_code("set_context");
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("key must not be null"));
 	if (strcmp(scope, "step") != 0 && strcmp(scope, "job") != 0)
@@ -57,8 +73,10 @@ batch_set_context(PG_FUNCTION_ARGS)
 Datum
 batch_context(PG_FUNCTION_ARGS)
 {
-	char *value = context_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	char *value;
 
+	require_job_code("context");
+	value = context_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	if (value == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(value));
@@ -67,6 +85,7 @@ batch_context(PG_FUNCTION_ARGS)
 Datum
 batch_set_exit_code(PG_FUNCTION_ARGS)
 {
+	require_job_code("set_exit_code");
 	context_set_exit_code(api_name(api_arguments(fcinfo), "code"));
 	PG_RETURN_VOID();
 }
@@ -97,6 +116,7 @@ batch_files(PG_FUNCTION_ARGS)
 Datum
 batch_parameters(PG_FUNCTION_ARGS)
 {
+	require_job_code("parameters");
 	if (session_execution == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(DatumGetJsonbPCopy(JsonbPGetDatum(session_execution->parameters)));
@@ -108,10 +128,4 @@ batch_execution_id(PG_FUNCTION_ARGS)
 	if (session_execution == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(session_execution->id);
-}
-
-Datum
-batch_current_user_can_act_as(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(member_can_set_role(GetUserId(), PG_GETARG_OID(0)));
 }

@@ -4,7 +4,8 @@
  * Locks are taken in the order job, job_execution, step_execution, task.
  */
 
--- In plain SQL, so that a worker need not load PL/pgSQL.
+-- In plain SQL, so that a worker need not load PL/pgSQL.  Any role can LISTEN, so the
+-- notification holds nothing that the job has computed.
 CREATE FUNCTION batch_catalog.end_execution(execution bigint, final_status text,
                                             final_exit_code text, final_error jsonb)
 RETURNS void
@@ -15,8 +16,7 @@ LANGUAGE sql AS $$
     FROM batch_catalog.job j
     WHERE e.id = execution AND j.id = e.job_id
     RETURNING pg_notify('batch', jsonb_build_object(
-        'job_execution_id', e.id, 'job_name', j.name, 'status', e.status,
-        'exit_code', left(e.exit_code, 250))::text);
+        'job_execution_id', e.id, 'job_name', j.name, 'status', e.status)::text);
 
     -- A helper that died has left its step so.
     UPDATE batch_catalog.step_execution

@@ -141,6 +141,3 @@ SELECT e.id AS job_execution_id, e.job_name, e.instance_id AS job_instance_id, e
 FROM batch_catalog.visible_execution e
 JOIN batch_catalog.execution_summary t USING (id);
 COMMENT ON VIEW batch.history IS 'one row an execution, with its totals and its error';
-
--- USAGE on the schema is what admits a role.
-GRANT SELECT ON ALL TABLES IN SCHEMA batch TO PUBLIC;
