@@ -8,11 +8,11 @@
 
 #include "catalog/pg_extension.h"
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
+#include "api/rights.h"
 #include "catalog/units.h"
 #include "ipc/notices.h"
 #include "ipc/on_commit.h"
@@ -92,11 +92,7 @@ batch_node_start(PG_FUNCTION_ARGS)
 	/* The job may not exist yet, and so has no row to lock.  Core never takes this tag. */
 	LockDatabaseObject(ExtensionRelationId, string_hash(name, strlen(name) + 1), 3, ExclusiveLock);
 	job_id = jobs_find(name, JOB_LOCKED, true);
-	if (job_id != 0 && jobs_get(job_id)->owner != GetUserId())
-		ereport(ERROR,
-				errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("job \"%s\" already exists", name),
-				errdetail("It belongs to another role."));
+	rights_require_own_job(name);
 	if (job_id != 0)
 		(void) units_execution(job_id, ticket, &status);
 	if (status != NULL && strcmp(status, "FAILED") != 0 && strcmp(status, "STOPPED") != 0)

@@ -10,6 +10,7 @@
 #include "utils/varlena.h"
 
 #include "api/api.h"
+#include "api/rights.h"
 #include "catalog/files.h"
 #include "engine/step_kinds.h"
 #include "exec/table_ref.h"
@@ -82,6 +83,7 @@ define_and_run(const char *procedure, const char *kind, const char *target, cons
 	jobs_define_one_liner(procedure, target, short_name, source, arguments, &job, &step);
 	job_name = api_name(job, "job");
 	api_create_job(job);
+	rights_require_own_job(job_name);
 	api_add_step(job_name, kind, step);
 	api_run(job_name, job, require_file_was_read);
 }

@@ -1,6 +1,6 @@
 /*
  * rights.c
- *	  The functions with which the views and the tables guard themselves.
+ *	  Guards of the views, of the tables, and of the names that we give jobs.
  */
 #include "postgres.h"
 
@@ -9,10 +9,25 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
+#include "api/rights.h"
+#include "catalog/jobs.h"
 #include "compat.h"
 
 PG_FUNCTION_INFO_V1(batch_current_user_can_act_as);
 PG_FUNCTION_INFO_V1(batch_refuse_other_writers);
+
+/* For a name that the caller did not choose.  Another role could work it out, and take it first. */
+void
+rights_require_own_job(const char *name)
+{
+	int32 id = jobs_find(name, JOB_UNLOCKED, true);
+
+	if (id != 0 && jobs_get(id)->owner != GetUserId())
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("job \"%s\" already exists", name),
+				errdetail("It belongs to another role."));
+}
 
 Datum
 batch_current_user_can_act_as(PG_FUNCTION_ARGS)

@@ -15,16 +15,28 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "catalog/query.h"
 #include "catalog/role.h"
 
-/* Changes nothing, but role_restore() will undo what has been set since. */
-SavedRole
-role_keep(void)
+static SavedRole
+change_user(Oid role, int restrictions)
 {
 	SavedRole saved = {.guc_level = NewGUCNestLevel()};
 
 	GetUserIdAndSecContext(&saved.user, &saved.security_context);
+	SetUserIdAndSecContext(role, saved.security_context | restrictions);
 	return saved;
+}
+
+/*
+ * Stays the current role, and role_restore() will undo what has been set since.  If the
+ * session began as another, nothing that runs meanwhile can go back to that.
+ */
+SavedRole
+role_keep(void)
+{
+	return change_user(GetUserId(),
+					   GetUserId() != GetAuthenticatedUserId() ? SECURITY_LOCAL_USERID_CHANGE : 0);
 }
 
 /*
@@ -35,11 +47,7 @@ role_keep(void)
 SavedRole
 role_assume(Oid role)
 {
-	SavedRole saved = role_keep();
-
-	SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
-									 SECURITY_RESTRICTED_OPERATION);
-	return saved;
+	return change_user(role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 }
 
 /*
@@ -52,14 +60,6 @@ role_assume_job_owner(Oid owner, List *settings)
 	SavedRole saved = role_assume(owner);
 	const char *path;
 
-	/* The folders that were granted to the caller were not granted to the owner. */
-	if (owner != GetSessionUserId())
-	{
-		(void) set_config_option("batch.read_directories", "", PGC_SUSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
-		(void) set_config_option("batch.write_directories", "", PGC_SUSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
-	}
 	role_apply_settings(settings, GUC_ACTION_SAVE);
 	path = namespace_search_path + strspn(namespace_search_path, " \t\r\n");
 	role_apply_settings(list_make1(psprintf("search_path=%s%spg_temp", path, path[0] ? ", " : "")),
@@ -101,6 +101,29 @@ role_apply_settings(List *settings, GucAction action)
 								 PGC_S_SESSION, action, true, 0, false);
 		pfree(name);
 	}
+}
+
+/*
+ * Returns a superuser's setting as it holds for the current user.  The session's value
+ * may have been meant for its own role alone.  If that hides the server's, there is none.
+ */
+char *
+role_own_setting(const char *name)
+{
+	if (GetUserId() == GetSessionUserId())
+		return pstrdup(GetConfigOption(name, false, false));
+	return row_text(
+		QUERY_ROW("SELECT coalesce("
+				  "    (SELECT substr(entry, length($1) + 2)"
+				  "       FROM pg_db_role_setting, unnest(setconfig) entry"
+				  "      WHERE setrole IN ($2, 0) AND setdatabase IN ($3, 0)"
+				  "        AND starts_with(lower(entry), $1 || '=')"
+				  "      ORDER BY setrole DESC, setdatabase DESC LIMIT 1),"
+				  "    (SELECT setting FROM pg_settings"
+				  "      WHERE name = $1 AND source IN ('configuration file', 'command line')),"
+				  "    '') AS value",
+				  arg_text(name), arg_oid(GetUserId()), arg_oid(MyDatabaseId)),
+		"value");
 }
 
 /* A worker connects as the job's owner, which takes LOGIN and CONNECT. */

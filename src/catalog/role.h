@@ -20,6 +20,7 @@ extern SavedRole role_assume(Oid role);
 extern SavedRole role_assume_job_owner(Oid owner, List *settings);
 extern void role_restore(SavedRole saved);
 extern void role_apply_settings(List *settings, GucAction action);
+extern char *role_own_setting(const char *name);
 extern void role_require_login(Oid role, const char *job);
 
 #endif

@@ -21,6 +21,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 
+#include "catalog/role.h"
 #include "ipc/guc.h"
 #include "read/file_access.h"
 
@@ -36,11 +37,10 @@ typedef struct Right
 {
 	const char *verb; /* as in the names of the role and the setting */
 	Oid role;
-	char **directories;
 } Right;
 
-static const Right reading = {"read", ROLE_PG_READ_SERVER_FILES, &guc_read_directories};
-static const Right writing = {"write", ROLE_PG_WRITE_SERVER_FILES, &guc_write_directories};
+static const Right reading = {"read", ROLE_PG_READ_SERVER_FILES};
+static const Right writing = {"write", ROLE_PG_WRITE_SERVER_FILES};
 
 static bool
 holds_everywhere(const Right *right)
@@ -62,7 +62,8 @@ is_in_granted_directory(const Right *right, const char *resolved)
 {
 	ListCell *cell;
 
-	foreach(cell, guc_split_directories(*right->directories))
+	foreach(cell,
+			guc_split_directories(role_own_setting(psprintf("batch.%s_directories", right->verb))))
 	{
 		char *directory = resolve_links(lfirst(cell));
 

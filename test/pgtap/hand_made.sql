@@ -66,7 +66,7 @@ BEGIN
 		'job', '{"job": "unit", "parameters": "batch_unit text", "replace": true}'::jsonb, 'kind', 'chunk',
 		'step', jsonb_build_object('step', 's', 'writer', batch.table_writer('sink')) || step,
 		'listeners', '{}'::jsonb, 'parameters', '{}'::jsonb, 'context', '{}'::jsonb),
-		gen_random_uuid()::text, tuning, items);
+		gen_random_uuid()::text, tuning, items, NULL);
 	CALL await_idle();
 END $$;
 

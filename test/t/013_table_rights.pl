@@ -184,6 +184,38 @@ is( slurp_file("$base/files/even.csv"),
 is(as_alice("SELECT batch.preview(batch.table_reader('source', 'id'), 1)"),
 	'{"id": 2}', 'nor has a preview');
 
+{
+	outcome(
+		$one,
+		"add_step(batch.csv_reader('$file'), batch.table_writer('plain'), "
+		  . "skip_limit => 6, skip_on => '{insufficient_privilege}')",
+		'SELECT');
+	sql($node, <<'SQL');
+ALTER POLICY most ON plain USING (id % 1000 <> 0);
+SELECT batch.replay('job');
+CALL batch.wait('job');
+SQL
+	is( sql($node, "SELECT string_agg(id::text, ' ' ORDER BY id) FROM plain WHERE id % 500 = 0"),
+		'500 1500 2500',
+		"a superuser's replay is judged by the policy of today");
+}
+
+{
+	sql($node, 'CREATE TABLE late (id int PRIMARY KEY); GRANT INSERT ON late TO alice');
+	sql($node, 'CREATE POLICY low ON late USING (id <= 400)');
+	define_load(
+		$node, 'late', $file,
+		user => 'alice',
+		step => "chunk_size => 400, pause_when => 'EXISTS (TABLE copy) AND EXISTS (TABLE late)'");
+	sql($node,
+		"GRANT SELECT ON late TO alice; INSERT INTO copy VALUES (1); SELECT batch.start('late')");
+	wait_until($node, 'SELECT EXISTS (TABLE late)');
+	sql($node, 'ALTER TABLE late ENABLE ROW LEVEL SECURITY; DELETE FROM copy');
+	wait_for_end($node, 'late');
+	is(latest($node, 'late', 'sqlstate, write_count'),
+		'42501|400', 'row security that is enabled in mid-load holds from the next chunk');
+}
+
 # Stored rows are bytes, and must not be taken for another type's.
 {
 	my $define = <<'SQL';
