@@ -26,6 +26,14 @@ typedef struct Path
 	int visits[FLEXIBLE_ARRAY_MEMBER]; /* for each step */
 } Path;
 
+/* The last failure that a transition has routed, unless its step has completed since */
+typedef struct Handled
+{
+	int step;
+	Jsonb *error;
+	MemoryContext context;
+} Handled;
+
 static Outcome walk(JobRun *run, Path *path, int index, bool is_branch);
 
 static Size
@@ -112,9 +120,20 @@ end_by_transition(const StoredStep *step, const Transition *transition, Outcome 
 	return outcome;
 }
 
+static void
+note_handled(Handled *handled, int step, Jsonb *error)
+{
+	if (error == NULL && step != handled->step)
+		return;
+	if (handled->error != NULL)
+		pfree(handled->error);
+	handled->step = step;
+	handled->error = json_copy(handled->context, error);
+}
+
 /* Runs one step.  Returns the next; or NO_STEP, and then the outcome is that of the walk. */
 static int
-take_step(JobRun *run, Path *path, int index, Outcome *outcome)
+take_step(JobRun *run, Path *path, int index, Handled *handled, Outcome *outcome)
 {
 	const StoredStep *step = list_nth(run->job->steps, index);
 	const Transition *transition = NULL;
@@ -123,6 +142,7 @@ take_step(JobRun *run, Path *path, int index, Outcome *outcome)
 	Transition failing = {.end_status = "FAILED", .exit_code = unconstify(char *, after.exit_code)};
 
 	path->work += after.did_work || path->visits[index] == 1;
+	note_handled(handled, index, after.error);
 	*outcome = (Outcome){after.status, after.exit_code, after.error};
 	if (after.step_execution_id != 0 && !outcome_is(after, "STOPPED"))
 		transition = route_match(step, after.exit_code);
@@ -134,6 +154,8 @@ take_step(JobRun *run, Path *path, int index, Outcome *outcome)
 
 	if (transition->end_status != NULL && !(past != NULL && past->took_stop))
 	{
+		/* A handler that fails the job does so for the error that led to it. */
+		after.error = handled->error;
 		*outcome = end_by_transition(step, transition, after);
 		return NO_STEP;
 	}
@@ -227,6 +249,7 @@ walk(JobRun *run, Path *path, int index, bool is_branch)
 												  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Outcome outcome = {0};
+	Handled handled = {NO_STEP, NULL, caller};
 	int idle_visits = 0;
 	int work = 0;
 
@@ -253,7 +276,7 @@ walk(JobRun *run, Path *path, int index, bool is_branch)
 			break;
 		}
 		if (step->branch == NULL || is_branch)
-			index = take_step(run, path, index, &outcome);
+			index = take_step(run, path, index, &handled, &outcome);
 		else
 		{
 			outcome = run_split(run, path, index);

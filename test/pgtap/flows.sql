@@ -63,7 +63,7 @@ SELECT batch.add_tasklet('handled', 'publish', 'SELECT 1'), batch.add_tasklet('h
 	batch.add_transition('handled', 'alert', '*', end_status => 'FAILED') \gset
 CALL attempt('handled');
 SELECT is(flow('handled'), 'load:FAILED alert = FAILED', 'a failure is routed to a handler');
-SELECT is((latest('handled')).failed_step, 'load', 'and the job names the step');
+SELECT is(concat_ws(' ', failed_step, sqlstate), 'load 22P02', 'and is the error of the job') FROM latest('handled');
 SELECT put('handled.csv', E'id,n\n1,1\n2,2\n3,3\n') \gset
 CALL attempt('handled');
 SELECT is(flow('handled') || ' ' || rows_of('handled'), 'load publish = COMPLETED (1,1) (2,2) (3,3)',
