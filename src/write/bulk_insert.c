@@ -37,6 +37,7 @@
 
 #include "compat.h"
 #include "exec/table_ref.h"
+#include "ipc/turns.h"
 #include "value/tuple.h"
 #include "write/bulk_insert.h"
 #include "write/foreign_batch.h"
@@ -48,7 +49,7 @@
 #define BUFFER_ROWS 2000
 #define BUFFER_BYTES ((Size) 256 * 1024)
 
-/* Fewer gain nothing from an IndexBatch. */
+/* Fewer gain nothing from an IndexBatch, unless it keeps them behind another worker's. */
 #define BATCH_ITEMS 256
 
 /* An item may yield any number of rows, and memory must not follow that. */
@@ -167,7 +168,7 @@ init_leaf(BulkInsert *bulk, Leaf *leaf, ResultRelInfo *target)
 	if (bulk->allows_bulk)
 		foreign_batch_enable(target);
 	if (leaf->allows_bulk && bulk->on_conflict == ONCONFLICT_NONE &&
-		bulk->range->end - bulk->range->first >= BATCH_ITEMS)
+		(bulk->range->end - bulk->range->first >= BATCH_ITEMS || turn_is_ahead()))
 		leaf->batches = index_batch_begin(target);
 	index_batch_hide(leaf->batches, true);
 	bulk->batches = list_concat(bulk->batches, leaf->batches);

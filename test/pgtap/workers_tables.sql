@@ -92,7 +92,7 @@ SELECT verdicts(format('COMPLETED | %s | %%', digest('SELECT n <> 13, * FROM ori
 CREATE TABLE serial (id int PRIMARY KEY, n int);
 CALL fill('many', 30000);
 SELECT batch.drop_job('shared') \gset
-CALL attempt_shared($$add_step(@, batch.table_reader('many'), batch.table_writer('serial'), chunk_size => 1000)$$, 5);
+CALL attempt_shared($$add_step(@, batch.table_reader('many'), batch.table_writer('serial'), chunk_size => 200)$$, 5);
 SELECT is(outcome('shared') || ' ' || count(*), 'COMPLETED 30000', 'ascending keys are loaded') FROM serial;
 SELECT cmp_ok(pg_indexes_size('serial')::numeric, '<=', pg_indexes_size('many') * 1.02,
 	'and their index is no larger for the workers');
