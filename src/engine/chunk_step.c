@@ -175,10 +175,6 @@ open_chunk_step(StepBody *body, StepRun *run)
 	ChunkStep *step = (ChunkStep *) body;
 	Writer *writer = step->pipeline.writer;
 
-	if (json_get(run->record.reader_state, "partitions") != NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot continue the step without its partitions"));
 	chunk_step_take_states(step, run->record.reader_state, run->record.writer_state);
 	if (writer->open != NULL)
 		writer->open(writer, &(WriterStep){run->record.run_id, attempt_is_test()});
