@@ -10,6 +10,7 @@
 
 #include "api/api.h"
 #include "catalog/doubts.h"
+#include "catalog/cron.h"
 #include "catalog/files.h"
 #include "catalog/role.h"
 #include "engine/route.h"
@@ -110,7 +111,10 @@ batch_drop_job(PG_FUNCTION_ARGS)
 	int32 id = jobs_find(name, JOB_LOCKED, json_get_bool(arguments, "if_exists", false));
 
 	if (id != 0)
+	{
+		(void) cron_remove(jobs_get(id));
 		jobs_drop(id);
+	}
 	else
 		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
 	PG_RETURN_VOID();

@@ -86,8 +86,14 @@ files_run(const FileRecord *file)
 				  " WHERE s.id = $1",
 				  arg_int64(file->run_id));
 
+	/* The run has completed, and has been purged. */
 	if (row == NULL)
-		return (FileRun){0};
+		return (FileRun){
+			.writer_state = row_jsonb(
+				QUERY_ROW(
+					"SELECT (SELECT writer_state FROM batch_catalog.loaded_file WHERE id = $1)",
+					arg_int64(file->id)),
+				"writer_state")};
 	return (FileRun){row_bool(row, "is_running"), row_bool(row, "lost_unlogged"),
 					 row_jsonb(row, "writer_state")};
 }

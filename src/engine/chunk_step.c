@@ -280,6 +280,15 @@ if_changed(Jsonb *state, const Jsonb *stored)
 	return state;
 }
 
+/* Past the records that it expected, each chunk goes half of the way that is left. */
+static double
+share_of_rest(const Chunk *chunk, int count, int64 records_so_far)
+{
+	if (chunk->expected_records == 0 || count == 0)
+		return Min(chunk->share_of_rest, 1);
+	return count / (count + Max(chunk->expected_records - (double) records_so_far, count));
+}
+
 static void
 save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 {
@@ -306,6 +315,7 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 
 	record->reader_state = if_changed(step->reader->save(step->reader, step->chunk, count),
 									  step->reader_state);
+	record->counts.share_of_rest = share_of_rest(step->chunk, count, record->tally.records);
 	record->writer_state = !has_news || writer->save == NULL ?
 							   NULL :
 							   if_changed(writer->save(writer), step->writer_state);

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -58,7 +57,11 @@ step_loop_init(StepLoop *loop, JobRun *job_run, const StepStart *start, StepReco
 static void
 enter(StepLoop *loop)
 {
-	context_enter(loop->run.job_run->execution->id, loop->committed.id);
+	const JobRun *job_run = loop->run.job_run;
+
+	activity_report(job_run->job->name, job_run->execution->id, loop->run.start->place.name,
+					loop->committed.id);
+	context_enter(job_run->execution->id, loop->committed.id);
 	listeners_have_failed = false;
 }
 
@@ -285,7 +288,10 @@ try_with_retries(StepLoop *loop, Try try)
 		if (!report_failure(loop, error, try == try_chunk, will_retry) || !will_retry)
 			break;
 		if (failures < run->policy.max_attempts)
+		{
+			activity_report_pause(ACTIVITY_BACKOFF);
 			attempt_sleep(policy_backoff_ms(&run->policy, failures));
+		}
 		else
 			run->policy.retry_on = (Conditions){0};
 	}
@@ -298,15 +304,7 @@ try_with_retries(StepLoop *loop, Try try)
 ErrorData *
 step_loop_open(StepLoop *loop)
 {
-	const JobRun *job_run = loop->run.job_run;
-	ErrorData *error;
-
-	if (!attempt_is_test())
-		pgstat_report_activity(STATE_RUNNING,
-							   psprintf("batch: job \"%s\", step \"%s\", execution %lld",
-										job_run->job->name, loop->run.start->place.name,
-										(long long) job_run->execution->id));
-	error = try_with_retries(loop, try_opening);
+	ErrorData *error = try_with_retries(loop, try_opening);
 
 	/* From here on, the row keeps its states unless a chunk gives new ones. */
 	loop->committed.reader_state = loop->committed.writer_state = NULL;

@@ -63,8 +63,9 @@ CREATE TABLE batch_catalog.job_instance (
     replay_of      bigint,              -- the instance whose skipped items it replays
     replay_step    text                 -- NULL for those of every step
 );
--- Hashed, so that parameters may be longer than an index entry.
-CREATE UNIQUE INDEX job_instance_identity
+-- Hashed, so that parameters may be longer than an index entry.  Not unique, as 1 and -1
+-- hash alike; the job's lock keeps two launches from adding the same instance.
+CREATE INDEX job_instance_identity
     ON batch_catalog.job_instance (job_id, jsonb_hash_extended(identity, 0), run_id);
 
 CREATE INDEX job_instance_of_replay ON batch_catalog.job_instance (replay_of)

@@ -216,12 +216,11 @@ BEGIN
             HINT = 'Valid values are "error", "skip" and "rerun".';
     END IF;
 
-    SELECT * INTO instance FROM batch_catalog.job_instance
-    WHERE job_id = the_job AND identity = the_identity
-      AND jsonb_hash_extended(identity, 0) = jsonb_hash_extended(the_identity, 0)
-    ORDER BY run_id DESC
-    LIMIT 1;
-    IF FOUND THEN
+    instance := batch_catalog.last_instance(the_job, the_identity);
+    IF instance.completed_at IS NOT NULL THEN
+        latest.id := instance.purged_execution;
+        latest.status := 'COMPLETED';
+    ELSIF instance.id IS NOT NULL AND instance.purged_execution IS NULL THEN
         latest := batch_catalog.lock_idle_instance(job.name, instance.id);
     END IF;
 

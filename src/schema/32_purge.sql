@@ -16,7 +16,7 @@ BEGIN
                 SELECT FROM batch_catalog.job j
                 JOIN batch_catalog.job_instance i ON i.id = latest.instance_id
                 JOIN batch_catalog.job_instance later
-                     ON later.job_id = j.id AND later.run_id > i.run_id
+                     ON later.job_id = j.id AND later.run_id > i.run_id AND later.identity = i.identity
                     AND jsonb_hash_extended(later.identity, 0) = jsonb_hash_extended(i.identity, 0)
                 WHERE j.id = latest.job_id AND NOT j.restartable))
 
@@ -143,16 +143,15 @@ BEGIN
         SELECT CASE WHEN other.run_id < i.run_id THEN other.id ELSE i.id END
         FROM batch_catalog.job_instance i,
         LATERAL ((SELECT * FROM batch_catalog.job_instance
-                  WHERE job_id = i.job_id AND run_id < i.run_id
+                  WHERE job_id = i.job_id AND run_id < i.run_id AND identity = i.identity
                     AND jsonb_hash_extended(identity, 0) = jsonb_hash_extended(i.identity, 0)
                   ORDER BY run_id DESC LIMIT 1)
                  UNION ALL
                  (SELECT * FROM batch_catalog.job_instance
-                  WHERE job_id = i.job_id AND run_id > i.run_id
+                  WHERE job_id = i.job_id AND run_id > i.run_id AND identity = i.identity
                     AND jsonb_hash_extended(identity, 0) = jsonb_hash_extended(i.identity, 0)
                   ORDER BY run_id LIMIT 1)) other
-        WHERE i.id = ANY (instances) AND other.identity = i.identity
-          AND other.purged_execution IS NOT NULL
+        WHERE i.id = ANY (instances) AND other.purged_execution IS NOT NULL
           AND CASE WHEN other.run_id < i.run_id
                    THEN other.completed_at IS NULL OR i.completed_at IS NOT NULL
                    ELSE i.completed_at IS NULL OR other.completed_at IS NOT NULL END));
