@@ -13,3 +13,8 @@ CREATE TABLE batch_catalog.foreign_commit (
 ) USING heap;
 ALTER TABLE batch_catalog.foreign_commit REPLICA IDENTITY FULL;
 SELECT pg_catalog.pg_extension_config_dump('batch_catalog.foreign_commit', '');
+
+CREATE FUNCTION batch.forget_doubt(job text)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'batch_forget_doubt';
+COMMENT ON FUNCTION batch.forget_doubt IS
+    'let a job write again the chunks that a foreign server may have committed';
