@@ -73,7 +73,10 @@ BEGIN
 END
 $$;
 
--- One statement, so that it is atomic and its role and settings end with it.
+/*
+ * One statement, so that it is atomic.  A superuser may run it, so it calls nothing by way of
+ * the owner's search_path, and does not leave that to the rest of its transaction.
+ */
 CREATE FUNCTION batch_catalog.describe(the_job integer, schedule text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -82,7 +85,7 @@ DECLARE
 BEGIN
     SELECT * INTO STRICT job FROM batch_catalog.job WHERE id = the_job;
 
-    SELECT string_agg(format(E'  PERFORM set_config(%s, %s, true);\n',
+    SELECT string_agg(format(E'  PERFORM pg_catalog.set_config(%s, %s, true);\n',
                              batch_catalog.sql_string(split_part(setting, '=', 1)),
                              batch_catalog.sql_string(substring(setting FROM '=(.*)'))),
                       '' ORDER BY n)
@@ -125,6 +128,13 @@ BEGIN
         WHERE schedule IS NOT NULL
     ) call(part, position, routine, arguments);
 
-    RETURN format('DO %s;', batch_catalog.sql_string(format(E'\nBEGIN\n%sEND\n', body)));
+    RETURN format('DO %s;', batch_catalog.sql_string(format($block$
+DECLARE
+  saved jsonb := jsonb_object_agg(name, current_setting(name))
+    FROM unnest(ARRAY['role', 'search_path', 'TimeZone', 'DateStyle']) name;
+BEGIN
+%s  PERFORM pg_catalog.set_config(key, value, true) FROM pg_catalog.jsonb_each_text(saved);
+END
+$block$, body)));
 END
 $$;
