@@ -17,8 +17,10 @@ int guc_max_record_size = 64 * 1024 * 1024;
 int guc_node_timeout = 30000;
 int guc_history_retention = 0;
 int guc_progress_interval = 5000;
-char *guc_read_directories;
-char *guc_write_directories;
+
+/* Read through role_own_setting(), as the current user may not be the session's. */
+static char *guc_read_directories;
+static char *guc_write_directories;
 
 static bool
 check_directories(char **value, void **extra, GucSource source)

@@ -12,8 +12,6 @@ extern int guc_max_record_size;
 extern int guc_node_timeout;
 extern int guc_history_retention;
 extern int guc_progress_interval;
-extern char *guc_read_directories;
-extern char *guc_write_directories;
 
 extern void guc_define_all(void);
 extern List *guc_split_directories(const char *setting);

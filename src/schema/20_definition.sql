@@ -97,7 +97,8 @@ BEGIN
         DELETE FROM batch_catalog.loaded_file
         WHERE path = the_path
           AND (job_id = the_job
-               OR scope = (SELECT file_scope FROM batch_catalog.job WHERE id = the_job))
+               OR (scope, (SELECT owner FROM batch_catalog.job WHERE id = job_id))
+                  = (SELECT file_scope, owner FROM batch_catalog.job WHERE id = the_job))
         RETURNING id
     )
     SELECT array_agg(id) INTO files FROM file;

@@ -112,6 +112,24 @@ SQL
 		'1|0', 'nothing in a search_path or in pg_temp runs as another role');
 }
 
+{
+	sql_as('bob', <<'SQL');
+CREATE FUNCTION public.set_config(text, text, bool) RETURNS text LANGUAGE sql
+	AS $$INSERT INTO public.planted VALUES (session_user) RETURNING ''$$;
+TRUNCATE planted;
+SET search_path = public, pg_catalog;
+SELECT batch.create_job('described');
+SQL
+	my $description = sql($node, "SELECT batch.describe('described')");
+
+	is( sql($node,
+			"BEGIN; $description SELECT current_user, current_setting('search_path'), count(*) FROM planted; COMMIT"
+		),
+		qq{$superuser|"\$user", public|0},
+		"a job's description calls nothing in the owner's search_path, and does not leave that set"
+	);
+}
+
 # A folder is its role's, in whichever session.
 {
 	sql_as('bob', <<'SQL');
@@ -191,7 +209,9 @@ SQL
 		error_as('bob', "SELECT batch.$_"),
 		qr/42501: permission denied for job/,
 		"another role: $_")
-	  foreach "test_run('private')", "tune($id, workers => 2)",
+	  foreach "test_run('private')", "replay($id)", "describe('private')", "diagram('peek', $id)",
+	  "ensure_complete('private')", "schedule('private', '0 0 * * *')", "unschedule('private')",
+	  "tune($id, workers => 2)",
 	  "add_listener('private', 'skip', 'SELECT')", "add_job_step('peek', 'c', 'private')",
 	  "add_transition('private', 'load', 'A', 'load')", "node_report('private', 't', 0, 'at once')",
 	  q{node_start('{"job": {"job": "private", "replace": true}}', 't', '{}', NULL, NULL)};
@@ -203,6 +223,9 @@ SQL
 		qq({"status": "COMPLETED", "job_name": "private", "job_execution_id": $id}),
 		'NOTIFY names the job and its status, and no more');
 	$listener->quit;
+
+	sql_as('bob', "CALL batch.purge_history('0')");
+	is(latest($node, 'private', 'skip_count'), 1, "a purge leaves another role's history");
 }
 
 # Names and records that another role could take first
@@ -240,6 +263,9 @@ SELECT batch.forget_file(job_name, '$file{alice}') FROM batch.history;
 SQL
 	is(sql($node, 'SELECT count(*) FROM shared'),
 		3, "a name's new role has its own records of files");
+	is( sql($node, "SELECT count(*) FROM batch_catalog.loaded_file WHERE scope ~ 'alice.*shared'"),
+		1,
+		"and cannot forget the former's");
 }
 
 # Whoever could change a job's owner could be any role.
