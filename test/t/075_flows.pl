@@ -20,7 +20,7 @@ SELECT pg_sleep(0.2) \gset
 SQL
 	like(
 		$heard,
-		qr/"status": "COMPLETED", "job_name": "heard", "exit_code": "FINE", "job_execution_id": 1\}/,
+		qr/"status": "COMPLETED", "job_name": "heard", "job_execution_id": 1\}/,
 		'an execution\'s end is sent as NOTIFY batch');
 }
 
