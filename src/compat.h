@@ -86,11 +86,13 @@ compat_json_lexer(JsonLexContext *lexer, const char *json, size_t length, int en
 #include "storage/latch.h"
 
 #define CreateWaitEventSet(owner, count) CreateWaitEventSet(CurrentMemoryContext, count)
+#define AmBackgroundWorkerProcess() IsBackgroundWorker
 
 #endif
 
 #if PG_VERSION_NUM >= 160000
 
+#include "catalog/pg_namespace.h"
 #include "varatt.h"
 
 #define pgstat_table_relid(status) ((status)->id)

@@ -15,6 +15,7 @@
 #include "api/api.h"
 #include "catalog/cron.h"
 #include "catalog/role.h"
+#include "compat.h"
 #include "value/json.h"
 
 PG_FUNCTION_INFO_V1(batch_schedule);
@@ -215,7 +216,7 @@ batch_run_scheduled(PG_FUNCTION_ARGS)
 	api_require_top_level(fcinfo, "run_scheduled");
 	PG_TRY();
 	{
-		if (IsBackgroundWorker)
+		if (AmBackgroundWorkerProcess())
 			client_min_messages = ERROR;
 		run_tick(api_name(arguments, "job"), arguments);
 	}

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "engine/attempt.h"
 #include "engine/step_share.h"
 #include "ipc/turns.h"

@@ -495,7 +495,7 @@ static void
 enter(Statement *statement, ErrorContextCallback *context)
 {
 	/* Only a client's backend arms this by itself. */
-	if (StatementTimeout > 0 && IsBackgroundWorker)
+	if (StatementTimeout > 0 && AmBackgroundWorkerProcess())
 		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
 	source_text_enter(context, &statement->source);
 }
@@ -504,7 +504,7 @@ static void
 leave(ErrorContextCallback *context)
 {
 	source_text_leave(context);
-	if (get_timeout_active(STATEMENT_TIMEOUT) && IsBackgroundWorker)
+	if (get_timeout_active(STATEMENT_TIMEOUT) && AmBackgroundWorkerProcess())
 		disable_timeout(STATEMENT_TIMEOUT, false);
 }
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "compat.h"
 #include "ipc/fault_point.h"
 
 #ifdef BATCH_FAULT_POINTS
@@ -43,7 +44,7 @@ fault_point(const char *name)
 	char answer[32] = "";
 	const char *code = answer + strlen("error ");
 
-	if (path != NULL && IsBackgroundWorker)
+	if (path != NULL && AmBackgroundWorkerProcess())
 		ask(path, name, answer, sizeof(answer));
 	if (strncmp(answer, "error ", strlen("error ")) == 0)
 		ereport(ERROR,
