@@ -204,8 +204,8 @@ run_tick(const char *name, Jsonb *arguments)
 }
 
 /*
- * pg_cron reads the messages of its background worker only when that has exited, so one
- * that sends more than its queue holds never ends.  SET would not outlast the commits.
+ * Once one of its background workers has sent a notice, pg_cron 1.4 waits for that worker
+ * to exit, and serves no other schedule meanwhile.  So such a worker sends none.
  */
 Datum
 batch_run_scheduled(PG_FUNCTION_ARGS)
