@@ -224,7 +224,8 @@ report_completion(const Waiter *waiter, const char *job_name)
 				   job_name, (long long) report->read_count, (long long) report->write_count,
 				   (long long) report->filter_count, (long long) report->skip_count),
 			skips > report->skip_count ?
-			errdetail("With those of its earlier executions, %lld items have been skipped.", (long long) skips) : 0,
+			errdetail_plural("With those of its earlier executions, %lld item has been skipped.",
+							 "With those of its earlier executions, %lld items have been skipped.", skips, (long long) skips) : 0,
 			skips == 0 ? 0 :
 			errhint("See the skipped items with SELECT * FROM batch.skipped_item WHERE "
 					"job_execution_id IN (%s).", executions));
