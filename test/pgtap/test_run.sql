@@ -1,6 +1,7 @@
 -- batch.test_run, as in a user's own pgTAP test.
 \ir include/flows.sql
-SELECT no_plan();
+-- pgTAP's own count is rolled back with the tests, so the harness alone checks the plan.
+SELECT plan(19);
 SET client_min_messages = error;
 
 CREATE TABLE ledger (id int PRIMARY KEY, n int);
@@ -84,5 +85,3 @@ SELECT lives_ok('INSERT INTO child VALUES (9)', 'and the caller''s constraints a
 SELECT define_flow('nested', 'a', $$SELECT batch.test_run('child')$$), batch.test_run('nested') \gset
 SELECT is(outcome('nested'), 'FAILED 0A000', 'a job cannot call it');
 ROLLBACK;
-
-SELECT * FROM finish();

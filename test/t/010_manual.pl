@@ -44,7 +44,7 @@ sub run_page
 
 	mkdir $folder or BAIL_OUT("could not create \"$folder\": $!");
 	$node->safe_psql('postgres', qq{CREATE DATABASE "$page"});
-	$node->safe_psql($page, 'CREATE EXTENSION batch') unless $text =~ /^CREATE EXTENSION/m;
+	$node->safe_psql($page, 'CREATE EXTENSION batch') unless $text =~ /^CREATE EXTENSION batch/m;
 
 	while ($text =~ /(.*?)^```(\w+)\n(.*?)^```\n/msg)
 	{
