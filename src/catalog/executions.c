@@ -300,7 +300,7 @@ executions_lost_unlogged_writes(int64 instance_id)
 					 arg_int64(instance_id)) != NULL;
 }
 
-/* Fails the executions, of a job or with 0 of all, that a restore left running. */
+/* Fails the executions of a job that a restore left running. */
 void
 executions_settle_orphans(int32 job_id)
 {

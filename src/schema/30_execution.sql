@@ -96,7 +96,7 @@ BEGIN
 
     PERFORM batch_catalog.end_unattended(orphan.id, 'FAILED', jsonb_build_object(
         'sqlstate', '57000',
-        'message', 'execution was unfinished when its database was dumped or copied'))
+        'message', 'execution was unfinished when its database was dumped, copied or upgraded'))
     FROM (SELECT e.id
           FROM batch_catalog.job_execution e
           WHERE e.job_id BETWEEN coalesce(the_job, 0) AND coalesce(the_job, 2147483647)

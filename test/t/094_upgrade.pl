@@ -43,7 +43,7 @@ chdir $origin or die "could not change directory: $!";
 $new->start;
 
 is(wait_for_end($new, 'dml'), 'FAILED', 'a job that was running does not resume unasked');
-like(latest($new, 'dml', 'can_resume, message'), qr/^t\|.*copied/, 'and says why');
+like(latest($new, 'dml', 'can_resume, message'), qr/^t\|.*upgraded/, 'and says why');
 my $upgraded = catalog_contents($new);
 delete @{$_}{qw(task job_execution step_execution)} foreach $contents, $upgraded;
 is_deeply($upgraded, $contents, 'all else is as it was');
