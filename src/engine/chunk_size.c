@@ -9,6 +9,7 @@
 #include "datatype/timestamp.h"
 
 #include "engine/chunk_size.h"
+#include "exec/items_function.h"
 #include "value/json.h"
 
 #define FIRST_RECORDS 128
@@ -16,11 +17,33 @@
 #define TARGET_USECS 250000
 #define TARGET_BYTES ((Size) 12 * 1024 * 1024)
 
+/* Sending items to Citus takes round trips for each shard, which no smaller chunk would spare. */
+#define DISTRIBUTED_TARGET_USECS 2000000
+#define DISTRIBUTED_TARGET_BYTES (4 * TARGET_BYTES)
+
 /* Narrow items take more memory beside their values than in them. */
 #define MAX_ADAPTIVE_RECORDS 200000
 
 /* A chunk is rolled back once it has changed this many times the rows that it should. */
 #define BUDGET_MARGIN 4
+
+static bool
+is_distributed(const ChunkSize *size)
+{
+	return items_function_calls() > size->earlier_calls;
+}
+
+static double
+target_usecs(const ChunkSize *size)
+{
+	return is_distributed(size) ? DISTRIBUTED_TARGET_USECS : TARGET_USECS;
+}
+
+static Size
+target_bytes(const ChunkSize *size)
+{
+	return is_distributed(size) ? DISTRIBUTED_TARGET_BYTES : TARGET_BYTES;
+}
 
 static int
 bounded(const ChunkSize *size, double records)
@@ -35,6 +58,7 @@ chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_s
 	ChunkSize size = {
 		.fixed = (int) json_get_number(definition, "chunk_size", 0, 1, PG_INT32_MAX),
 		.most_rows = rows_per_second * TARGET_USECS / USECS_PER_SEC,
+		.earlier_calls = items_function_calls(),
 		.change_budget = (int64) 2 * FIRST_RECORDS,
 	};
 
@@ -51,7 +75,7 @@ chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_s
 ChunkLimits
 chunk_size_limits(const ChunkSize *size)
 {
-	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : TARGET_BYTES,
+	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : target_bytes(size),
 						 size->fixed > 0};
 }
 
@@ -60,7 +84,7 @@ ChunkLimits
 chunk_size_cut_limits(const ChunkSize *size)
 {
 	return size->fixed > 0 ? chunk_size_limits(size) :
-							 (ChunkLimits){2 * size->next, 2 * TARGET_BYTES};
+							 (ChunkLimits){2 * size->next, 2 * target_bytes(size)};
 }
 
 void
@@ -109,7 +133,7 @@ void
 chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 {
 	double count = chunk->settled;
-	double scale = (double) TARGET_USECS / (double) Max(chunk->usecs, 1);
+	double scale = target_usecs(size) / (double) Max(chunk->usecs, 1);
 	double next = size->next;
 
 	if (chunk->settled == 0)
@@ -125,7 +149,7 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 	if (size->fixed == 0 && (chunk->settled >= size->next || scale < 1))
 		next = Min(next, count * scale);
 	if (size->fixed == 0 && chunk->processed_bytes > 0)
-		next = Min(next, count * TARGET_BYTES / (double) chunk->processed_bytes);
+		next = Min(next, count * target_bytes(size) / (double) chunk->processed_bytes);
 	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
 		next = Min(next, count * size->most_rows / (double) chunk->rows);
 	size->next = bounded(size, next);
@@ -135,12 +159,12 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 void
 chunk_size_adapt_cut(ChunkSize *size, const ChunkMeasure *chunk, bool took_all)
 {
-	double scale = (double) TARGET_USECS / (double) Max(chunk->usecs, 1);
+	double scale = target_usecs(size) / (double) Max(chunk->usecs, 1);
 
 	adapt_budget(size, chunk, scale);
 	scale = size->fixed > 0 ? GROWTH : Min(scale, chunk->has_faults ? 1.25 : GROWTH);
 	if (size->fixed == 0 && chunk->processed_bytes > 0)
-		scale = Min(scale, (double) TARGET_BYTES / (double) chunk->processed_bytes);
+		scale = Min(scale, (double) target_bytes(size) / (double) chunk->processed_bytes);
 	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
 		scale = Min(scale, size->most_rows / (double) chunk->rows);
 	size->next = bounded(size, took_all ? size->next * scale + 0.5 :

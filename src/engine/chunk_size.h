@@ -12,6 +12,7 @@ typedef struct ChunkSize
 	int fixed; /* the step's chunk_size, or 0 */
 	int next;
 	const Jsonb *definition; /* that it was last tuned to */
+	int64 earlier_calls;	 /* of items_function.c, by other steps */
 	double most_rows;		 /* that a throttle allows a chunk, or 0 */
 
 	/* For a writer that changes only some of its items' rows */

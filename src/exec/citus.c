@@ -159,6 +159,20 @@ citus_commit_with_us(void)
 }
 
 /*
+ * Its COPY uses a connection for each shard, and by default all but one to a node are
+ * closed at commit.  As this is only a default, a setting of the user's holds.
+ */
+void
+citus_keep_connections(void)
+{
+	const char *pool_size = GetConfigOption("citus.max_adaptive_executor_pool_size", true, false);
+
+	if (pool_size != NULL && citus_is_installed())
+		SetConfigOption("citus.max_cached_conns_per_worker", pstrdup(pool_size), PGC_USERSET,
+						PGC_S_DYNAMIC_DEFAULT);
+}
+
+/*
  * After a crash, the last chunk may have committed here and be only prepared on the
  * workers.  Citus would see to that within a minute, but what runs next must see its rows.
  */

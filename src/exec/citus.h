@@ -14,6 +14,7 @@ extern bool citus_table_is_empty(Oid table);
 extern bool citus_plans(List *queries, bool always_copies);
 extern void citus_adapt_insert(RawStmt *raw, bool is_alone);
 extern void citus_classify_error(ErrorData *error);
+extern void citus_keep_connections(void);
 extern void citus_commit_with_us(void);
 extern void citus_finish_commits(void);
 

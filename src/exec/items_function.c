@@ -32,6 +32,7 @@
 PG_FUNCTION_INFO_V1(batch_items);
 
 static const ItemRange *offered;
+static int64 calls;
 
 static bool
 reads_items(Node *node, void *unused)
@@ -155,6 +156,13 @@ items_function_call(void)
 	return (Node *) call;
 }
 
+/* In this process */
+int64
+items_function_calls(void)
+{
+	return calls;
+}
+
 /* Sets what the function returns.  Returns the last offer, which the caller must put back. */
 const ItemRange *
 items_function_offer(const ItemRange *range)
@@ -177,6 +185,8 @@ batch_items(PG_FUNCTION_ARGS)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("items can be read only by the statement that a step has given them to"));
+
+	calls++;
 
 	/* The chunk is in memory already, so a copy of it need not go to disk. */
 	caller = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);

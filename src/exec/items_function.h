@@ -15,6 +15,7 @@
 extern bool items_function_is_needed(List *queries);
 extern RawStmt *items_function_add(const RawStmt *raw, TupleDesc desc, bool is_only_source);
 extern Node *items_function_call(void);
+extern int64 items_function_calls(void);
 extern const ItemRange *items_function_offer(const ItemRange *range);
 
 #endif
