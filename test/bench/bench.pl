@@ -14,6 +14,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 use Cases;
 use Input;
 use NodeCases;
+use RemoteCases;
 use Session;
 use Traffic;
 
@@ -44,7 +45,7 @@ sub number_option
 
 sub chosen_cases
 {
-	my @all = (@Cases::all, @NodeCases::all);
+	my @all = (@Cases::all, @RemoteCases::all, @NodeCases::all);
 	my @names = map { $_->{name} } @all;
 	my %by_name = map { $_->{name} => $_ } @all;
 
@@ -407,6 +408,12 @@ foreach my $case (@cases)
 	my $session = Session->new($case->{name});
 
 	$session->query('CREATE EXTENSION batch;');
+	if ($case->{needs} && !($session = RemoteCases::session_for($case, $session)))
+	{
+		push @speed_report, sprintf "%-11s skipped, as %s is not installed\n",
+		  @$case{qw(name needs)};
+		next;
+	}
 	measure_memory($session, $case) if $case->{memory};
 	measure_speed($session, $case) if $case->{target};
 	measure_serial_share($session, $case) if $case->{alone};
