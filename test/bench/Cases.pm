@@ -17,10 +17,11 @@
 #	index	SQL whose indexes on "target" those of ours may exceed by a tenth at most
 #	memory	the most private memory that the worker may use, in MB
 #
-# A case with no input has no rows to compare.  Two kinds measure something else than speed:
+# A case with no input has no rows to compare.  Three kinds measure something else than speed:
 #
 #	slowdown	the most that a chunk's time at the table's end may be, over that at its start
 #	latency		the longest that a transaction of Traffic.pm may take beside ours, in ms
+#	history		the most that each of "timed" may take with a long history, over its time with none
 package Cases;
 
 use strict;
@@ -419,6 +420,43 @@ our @all = (
 			END $$;},
 		input => 'clean',
 		rows => 10_000,
+	},
+	{
+		name => 'steps',
+		work => 'job of 100 empty steps',
+		against => '300 one-row commits',
+		target => 1 / 3,
+		setup => q{
+			CREATE TABLE target (id integer);
+			SELECT batch.create_job('steps', replace => true);
+			SELECT batch.add_tasklet('steps', 'step ' || n, 'SELECT') FROM generate_series(1, 100) n;},
+		ours => "CALL batch.run('steps');",
+		peer => q{
+			DO $$
+			BEGIN
+				FOR n IN 1 .. 300 LOOP
+					INSERT INTO target VALUES (n);
+					COMMIT;
+				END LOOP;
+			END $$;},
+		repeat => 10,
+	},
+	{
+		name => 'history',
+		history => 1.5,
+		rows => 1_000_000,
+		setup => q{
+			CREATE SEQUENCE n;
+			SELECT batch.create_job('daily', $$n bigint DEFAULT nextval('n')$$);
+			SELECT batch.add_tasklet('daily', 'nothing', 'SELECT');},
+		timed => {
+			launch => "CALL batch.run('daily');",
+			history =>
+			  "SELECT * FROM batch.history WHERE job_execution_id = batch.last_execution('daily');",
+			job => "SELECT * FROM batch.job WHERE job_name = 'daily';",
+			metrics => 'TABLE batch.metrics;',
+		},
+		repeat => 40,
 	},
 	{
 		name => 'tasklet',

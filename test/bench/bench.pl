@@ -12,6 +12,7 @@ use List::Util qw(max min sum);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use Cases;
+use History;
 use Input;
 use NodeCases;
 use RemoteCases;
@@ -31,6 +32,7 @@ my @cases = chosen_cases();
 my $monitor = Session->new('postgres');
 my (@speed_report, @memory_report, @slowdown_report, @latency_report,
 	@serial_report, @index_report, @manager_report);
+my @history_report;
 my $misses = 0;
 
 sub number_option
@@ -347,6 +349,40 @@ sub measure_latency
 	return;
 }
 
+# Alternates between two databases, of which one has the history.
+sub measure_history
+{
+	my ($session, $case) = @_;
+
+	$monitor->query('CREATE DATABASE no_history;');
+
+	my @sessions = (Session->new('no_history'), $session);
+
+	$sessions[0]->query('CREATE EXTENSION batch;');
+	$_->query($case->{setup}) foreach @sessions;
+	$session->query(History::fill(min($rows, $case->{rows})) . 'CHECKPOINT;');
+	$_->query($case->{timed}{launch}) foreach @sessions;
+
+	foreach my $name (sort keys %{ $case->{timed} })
+	{
+		my @times;
+
+		foreach my $side ((0, 1) x ($rounds * $case->{repeat}))
+		{
+			my $start = clock_gettime(CLOCK_MONOTONIC);
+
+			$sessions[$side]->query($case->{timed}{$name});
+			push @{ $times[$side] }, 1000 * (clock_gettime(CLOCK_MONOTONIC) - $start);
+		}
+
+		my ($none, $long) = map { median(@$_) } @times;
+
+		push @history_report, sprintf "%-11s %9.2f %9.2f %6.2fx %6.2fx  %s\n", $name, $none, $long,
+		  $long / $none, $case->{history}, verdict($long / $none <= $case->{history});
+	}
+	return;
+}
+
 # In MB.  Nothing for a process that has just exited.
 sub private_memory
 {
@@ -421,6 +457,7 @@ foreach my $case (@cases)
 	measure_manager($session, $case) if $case->{manager};
 	measure_slowdown($session, $case) if $case->{slowdown};
 	measure_latency($session, $case) if $case->{latency};
+	measure_history($session, $case) if $case->{history};
 }
 
 print "\nMedians of $rounds rounds, on $rows rows unless the case caps them\n\n";
@@ -461,6 +498,13 @@ if (@latency_report)
 	print "\nThe latency of a pgbench load on a table that is being updated\n\n";
 	printf "%-11s %9s %9s %9s\n", 'under', 'p99 ms', 'worst ms', 'limit ms';
 	print @latency_report;
+}
+
+if (@history_report)
+{
+	print "\nA launch, and looking up the last run, with no history and with a long one\n\n";
+	printf "%-11s %9s %9s %7s %7s\n", 'work', 'none ms', 'long ms', 'ratio', 'limit';
+	print @history_report;
 }
 
 if (@memory_report)
