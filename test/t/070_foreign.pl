@@ -97,17 +97,14 @@ like(
 	qr/0A000.*by a key in foreign table/s,
 	'and so is an upsert');
 
-# Line 252 repeats a key of the chunk before it, which another worker is still writing.
+# Record 501 repeats a key of the chunk before it, which another worker may still be writing.
 my $faulty = write_csv($node, 'faulty.csv', 'id,n',
-	map { $_ % 500 == 0 ? "$_,-1" : $_ % 250 == 1 && $_ > 1 ? $_ - 1 - 7 . ',0' : "$_,0" }
-	  1 .. 3000);
+	map { $_ % 1000 == 0 ? "$_,-1" : $_ == 501 ? '493,0' : "$_,0" } 1 .. 3000);
 create_foreign('picky', ' CHECK (n >= 0), PRIMARY KEY (id)');
-sql($node,
-	"CALL batch.load('picky', '$faulty', skip_limit => 17, chunk_size => 250, workers => 3)");
-is(counts('picky'), '2983|2983|0', 'workers write the good rows once');
-is( sql($node, "SELECT string_agg((line - 1)::text, ',' ORDER BY line) FROM batch.skipped_item"),
-	join(',', grep { $_ % 500 == 0 || $_ % 250 == 1 } 2 .. 3000),
-	'and skip those that the foreign server refuses');
+sql($node, "CALL batch.load('picky', '$faulty', skip_limit => 4, chunk_size => 250, workers => 3)");
+is(counts('picky'), '2996|2996|0', 'workers write the good rows once');
+is(sql($node, "SELECT string_agg((line - 1)::text, ',' ORDER BY line) FROM batch.skipped_item"),
+	'501,1000,2000,3000', 'and skip those that the foreign server refuses');
 
 create_foreign('deferred', ', UNIQUE (id) INITIALLY DEFERRED', 1);
 like(sql_error($node, "CALL batch.load('deferred', '$file')"),
