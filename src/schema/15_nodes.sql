@@ -93,7 +93,8 @@ LANGUAGE sql STABLE AS $$
                     sum(write_skip_count) AS write_skip_count, sum(commit_count) AS commit_count,
                     sum(rollback_count) AS rollback_count, sum(retry_count) AS retry_count,
                     sum(read_usecs) AS read_usecs, sum(process_usecs) AS process_usecs,
-                    sum(write_usecs) AS write_usecs
+                    sum(write_usecs) AS write_usecs,
+                    max(share_done) AS share_done
              FROM batch_catalog.step_execution WHERE instance_id = e.instance_id) totals,
     LATERAL (SELECT count(*), max(id) AS last, jsonb_agg(next ORDER BY id) AS items
              FROM (SELECT * FROM (
@@ -141,6 +142,7 @@ BEGIN
         total_records = total_records + more.read_count + more.read_skip_count,
         total_skips = total_skips + more.read_skip_count + more.process_skip_count
                       + more.write_skip_count,
+        share_done = CASE WHEN is_chunk THEN share_done ELSE (report ->> 'share_done')::float8 END,
         last_updated = clock_timestamp()
     WHERE id = step AND status = 'STARTED';
     IF NOT FOUND THEN

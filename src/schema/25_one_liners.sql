@@ -57,7 +57,7 @@ CREATE FUNCTION batch_catalog.export_definition(path text, source text, argument
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     of_writer CONSTANT text[] :=
-        '{if_exists, rows_per_file, header_text, footer_text, header, spreadsheet}';
+        '{if_exists, rows_per_file, header_text, footer_text, header, spreadsheet}'::text[];
     writer jsonb := arguments -> 'destination';
     ending text := batch_catalog.ending_of(path);
 BEGIN

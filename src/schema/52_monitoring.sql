@@ -21,7 +21,7 @@ LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'batch_cron_entry';
 
 -- Each running step execution, with the sums of its partitions.
 CREATE VIEW batch_catalog.running_step AS
-SELECT s.id, s.execution_id, s.step_name, s.parent_id, s.start_time,
+SELECT s.id, s.execution_id, s.step_name, s.parent_id, s.node, s.start_time,
        t.read_count, t.write_count, t.skip_count, t.members, n.partitions,
        (s.reader_state ->> 'child_instance')::bigint AS child_instance,
        CASE WHEN n.partitions > 0 THEN (earlier.done + t.done) / n.partitions
@@ -68,7 +68,7 @@ SELECT j.name AS job_name, e.id AS job_execution_id, s.step_name,
            date_trunc('second', clock.elapsed * least((1 - s.share_done) / s.share_gained, 1e6))
        END AS time_left,
        coalesce(w.pids, '{}') AS pids,
-       s.id AS step_execution_id, s.parent_id
+       s.id AS step_execution_id, s.parent_id, s.node
 FROM batch_catalog.task t
 JOIN batch_catalog.visible_job j ON j.id = t.job_id
 CROSS JOIN LATERAL (SELECT * FROM batch_catalog.job_execution

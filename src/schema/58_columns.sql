@@ -84,6 +84,7 @@ BEGIN
     ('progress', 'rows_per_second', 'read_count over elapsed'),
     ('progress', 'elapsed', 'since the step execution began, or the execution was queued'),
     ('progress', 'time_left', 'an estimate, at the pace of this step execution so far'),
+    ('progress', 'node', 'the server on which a partition runs; NULL for this one'),
     ('progress', 'pids', 'the processes that work on it'),
 
     ('job', 'owner', 'the role that it runs as'),

@@ -81,7 +81,7 @@ sub is_gone
 {
 	my ($pid) = @_;
 
-	open my $file, '<', "/proc/$pid/stat" or return !kill 0, $pid;
+	open my $file, '<', "/proc/$pid/stat" or return kill(0, $pid) == 0;
 	my $status = readline($file) // ') Z ';
 	close $file or return 1;
 	return $status =~ /\) Z /;

@@ -181,6 +181,15 @@ is( sql($manager, 'SELECT count(*) FROM batch_catalog.unit')
 	'000',
 	'nothing is left in transit');
 
+define_mode('watched', 'partitions');
+start_and_hold('watched');
+wait_until($manager,
+	"SELECT write_count = 50 AND percent > 0 FROM batch.progress WHERE step_name = 's:2'");
+is(sql($manager, "SELECT string_agg(node, ',' ORDER BY node) FROM batch.progress"),
+	'east,west', 'progress shows where the partitions run, and how far they are');
+release();
+wait_for_end($manager, 'watched');
+
 # A partition that names its node, with a tasklet and a listener
 define(
 	'placed',
