@@ -146,6 +146,3 @@ BEGIN
     END LOOP;
 END
 $$;
-
--- USAGE on the schema is what admits a role.
-GRANT SELECT ON ALL TABLES IN SCHEMA batch TO PUBLIC;
