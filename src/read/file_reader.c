@@ -270,6 +270,10 @@ save_files(Reader *base, Chunk *chunk, int count)
 		return NULL;
 	state = reader_begin_state(reader->pattern);
 	json_add_text(state, "left_out", left_out_the_file ? reader->pattern : NULL);
+
+	/* A replay must know whether this run has read an earlier one's skipped records again. */
+	if (reader->setup.only_new)
+		json_add_bool(state, "only_new", true);
 	return json_end(state);
 }
 

@@ -20,7 +20,13 @@ LEFT JOIN batch_catalog.step_execution parent ON parent.id = s.parent_id
 LEFT JOIN batch_catalog.step today
        ON today.job_id = i.job_id AND today.name = coalesce(parent.step_name, s.step_name)
 WHERE EXISTS (SELECT FROM batch_catalog.outstanding_item WHERE step_execution_id = s.id)
-  AND (today.definition -> 'reader' @> ANY ('{"{\"reader\": \"queue\"}", "{\"only_new\": true}"}')
+  AND (today.definition -> 'reader' @> '{"reader": "queue"}'
+       OR (today.definition -> 'reader' @> '{"only_new": true}' AND NOT EXISTS (
+               SELECT FROM batch_catalog.step_execution later
+               WHERE later.instance_id = s.instance_id AND later.step_name = s.step_name
+                 AND (later.pass = s.pass OR s.pass IS NULL)
+                 AND coalesce(later.first_id, later.id) > s.id
+                 AND NOT later.reader_state ? 'only_new'))
        OR (s.pass IS NOT NULL AND NOT EXISTS (
                SELECT FROM batch_catalog.step_execution later
                WHERE later.instance_id = s.instance_id AND later.step_name = s.step_name

@@ -244,6 +244,26 @@ CALL await_idle();
 CALL replay('twice');
 SELECT is(rows_of('twice'), '(1,1) (2,1) (3,1)', 'what from_step has read again is not replayed');
 
+-- Runs a file's step twice in one instance, and replays it with only_new.
+CREATE PROCEDURE replay_after_rerun(job text, only_new bool) LANGUAGE plpgsql AS $$
+DECLARE
+	path text := put(job || '.csv', E'id\n1\n2\n3\n');
+BEGIN
+	EXECUTE format('CREATE TABLE %I (id int)', job);
+	CALL define_step(job, batch.csv_reader(path, only_new => only_new), batch.table_writer(job),
+		'skip_limit => 2, checks => ''{id <> 2}''');
+	PERFORM batch.add_tasklet(job, 'fail', 'SELECT 1 / 0');
+	CALL attempt(job);
+	PERFORM batch.restart(job, from_step => job);
+	CALL await_idle();
+	CALL define_step(job, batch.csv_reader(path, only_new => true), batch.table_writer(job));
+	CALL replay(job);
+END $$;
+CALL replay_after_rerun('reread', false);
+SELECT is(listing('SELECT count(*) FROM reread WHERE id = 2'), '(1)', 'also if only_new has been turned on since');
+CALL replay_after_rerun('unread', true);
+SELECT is(rows_of('unread'), '(1) (2) (3)', 'what only_new has kept from_step from reading is replayed');
+
 CALL attempt_step('out', batch.table_reader('todo'), batch.csv_writer(:'scratch' || '/out.csv'),
 	$$skip_limit => 1, checks => '{id <> 2}'$$);
 SELECT throws_like($$SELECT batch.replay('out')$$, 'cannot replay step "out", which writes a file');
