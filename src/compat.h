@@ -31,7 +31,11 @@
 #define pg_noreturn
 #endif
 
-#define group_entry_expressions(entry) NIL
+static inline List *
+group_entry_expressions(const RangeTblEntry *entry)
+{
+	return NIL;
+}
 
 static inline void
 insert_ensure_returning(InsertStmt *insert, List *targets)

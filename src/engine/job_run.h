@@ -56,6 +56,6 @@ typedef enum CrewWork
 
 extern JsonbParseState *job_run_begin_assignment(const JobRun *run, CrewWork work,
 												 const StoredStep *step);
-extern void job_run_assist(dsm_handle crew);
+extern void job_run_assist(dsm_handle handle);
 
 #endif

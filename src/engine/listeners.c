@@ -80,8 +80,8 @@ listeners_create(const Job *job, const char *step, int64 id, const Bindings *bin
 		Listener *listener = lfirst(cell);
 		Event event = find_event(listener->event);
 
-		if (scope_of(event) != scope ||
-			(listener->step_name != NULL && strcmp(listener->step_name, step) != 0))
+		if (scope_of(event) != scope || (listener->step_name != NULL &&
+										 (step == NULL || strcmp(listener->step_name, step) != 0)))
 			continue;
 		if (listeners == NULL)
 		{

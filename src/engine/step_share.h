@@ -8,6 +8,6 @@
 #include "engine/step_loop.h"
 
 extern ErrorData *step_share_lead(StepLoop *loop);
-extern void step_share_assist(JobRun *job_run, int step, Crew *crew);
+extern void step_share_assist(JobRun *job_run, int index, Crew *crew);
 
 #endif

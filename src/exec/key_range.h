@@ -25,7 +25,7 @@ typedef struct RangeStatement RangeStatement;
 #define ALL_ROWS PG_INT64_MAX
 
 /* The alias is that of the FROM item that has the key's columns. */
-extern RangeStatement *key_range_prepare(Statement *statement, Key *key, const char *alias);
+extern RangeStatement *key_range_prepare(Statement *base, Key *key, const char *alias);
 extern void key_range_set_schema(RangeStatement *statement, char *schema);
 extern Node *key_range_no_condition(void);
 extern int64 key_range_run(RangeStatement *statement, KeyRange range, int64 wanted,

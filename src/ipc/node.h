@@ -29,7 +29,7 @@ typedef struct NodeLink
 } NodeLink;
 
 /* Needs a transaction. */
-extern NodeAddress *node_address(const char *server);
+extern NodeAddress *node_address(const char *name);
 
 /* These need none, and raise no error: they return one, having closed the link. */
 extern NodeLink *node_link_create(const NodeAddress *address);

@@ -111,9 +111,9 @@ input_open(Input *input, const char *path)
 	caller = MemoryContextSwitchTo(input->source_context);
 	input->has_failed = true;
 	origin = open_origin(input);
+	input->version = origin->version;
 	input->source = source_open_unpacked(origin, input->origin.member);
 	input->seeks_freely = input->source == origin && origin != input->program;
-	input->version = origin->version;
 	input->has_failed = false;
 	MemoryContextSwitchTo(caller);
 }

@@ -251,7 +251,7 @@ reserve(Literal *literal, Size room)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("JSON value is too large for its column's type"));
 	size = Min(size, MaxAllocSize);
 	start = arena_alloc(literal->scratch, size + INPUT_PADDING);
-	if (length > 0)
+	if (literal->start != NULL)
 		memcpy(start, literal->start, length);
 	*literal = (Literal){literal->scratch, start, start + length, start + size};
 }

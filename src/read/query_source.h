@@ -9,6 +9,6 @@
 
 extern const char *const query_reader_options[];
 
-extern Reader *query_reader_create(Jsonb *options, const Bindings *bindings);
+extern Reader *query_reader_create(Jsonb *given, const Bindings *bindings);
 
 #endif

@@ -115,6 +115,7 @@ heed_uses(Reader *base, List *uses)
 	if (!source->has_keyset)
 		return;
 
+	Assert(source->query != NULL || source->origin != NULL);
 	if (source->query == NULL && source->origin_key != NIL &&
 		!table_key_is_indexed(source->origin->oid, source->origin_key))
 		reader->by_keyset = false;

@@ -121,6 +121,7 @@ as_array(JsonbValue *value)
 {
 	require_sound(value != NULL && value->type == jbvBinary &&
 				  JsonContainerIsArray(value->val.binary.data));
+	Assert(value != NULL);
 	return value->val.binary.data;
 }
 

@@ -38,6 +38,7 @@
 /* Its standard error and its exit wake nobody, and are looked for at least this often. */
 #define MAX_PAUSE_MS 100
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): only some C libraries declare it */
 extern char **environ;
 
 /* The ends that are not open are -1. */

@@ -9,7 +9,7 @@
 
 extern const char *const table_reader_options[];
 
-extern Reader *table_reader_create(Jsonb *options, const Bindings *bindings);
+extern Reader *table_reader_create(Jsonb *given, const Bindings *bindings);
 
 extern Statement *table_source_parse_option(Clause clause, const char *text, const char *option,
 											const char *table, const Bindings *bindings);

@@ -29,7 +29,7 @@ typedef struct ValueOptions
 extern const char *const value_date_orders[];
 extern const char *const value_decimal_marks[];
 
-extern ValueOptions *value_options_parse(Jsonb *options);
+extern ValueOptions *value_options_parse(Jsonb *given);
 extern void value_options_parse_spelling(Jsonb *options, Spelling *spelling);
 extern void value_options_check(const ValueOptions *options, List *columns);
 extern const ColumnOptions *value_options_of(const ValueOptions *options, const char *column);

@@ -19,6 +19,6 @@ typedef enum BulkInput
 extern BulkInsert *bulk_insert_create(void);
 extern bool bulk_insert_suits(Statement *statement);
 extern void bulk_insert_attach(BulkInsert *bulk, QueryDesc *query, ItemRange *range,
-							   BulkInput input);
+							   BulkInput kind);
 
 #endif

@@ -59,8 +59,10 @@ sub run_page
 		elsif ($kind eq 'sql')
 		{
 			$examples++;
-			$output =
-			  run_example($page, $block =~ s{'/(?:in|out)/}{'$folder/}gr, "$page, example $examples,");
+			$output = run_example(
+				$page,
+				$block =~ s{'/(?:in|out)/}{'$folder/}gr,
+				"$page, example $examples,");
 		}
 		elsif ($kind eq 'text')
 		{

@@ -36,8 +36,7 @@ sub state_of
 {
 	my ($job) = @_;
 	my @lists = map {
-		join ' ',
-		  map { basename($_) }
+		join ' ', map { basename($_) }
 		  grep { -f }
 		  glob "$base/$job/$_"
 	} '*', 'done/*';

@@ -54,7 +54,9 @@ foreach my $path (glob qq{"$cards/*.txt"})
 		join(
 			"\n",
 			map {
-				join '|', map { s/^ +//r } unpack 'A2 A*'
+				join '|',
+				  map { s/^ +//r }
+				  unpack 'A2 A*'
 			} split /\n/,
 			slurp_file($path)) =~ s/\s+\z//r,
 		'CardDemo\'s ' . basename($path));
