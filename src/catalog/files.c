@@ -98,6 +98,19 @@ files_run(const FileRecord *file)
 					 row_jsonb(row, "writer_state")};
 }
 
+/* Tells whether its record counts chunks that no node is known to have written. */
+bool
+files_has_unwritten_chunks(const FileRecord *file)
+{
+	return QUERY_ROW(
+			   "SELECT FROM batch_catalog.loaded_file f"
+			   "  LEFT JOIN batch_catalog.step_execution s ON s.id = f.step_run_id"
+			   " WHERE f.id = $1"
+			   "   AND coalesce(coalesce(s.writer_state, f.writer_state) -> 'unwritten_sources',"
+			   "                batch_catalog.unwritten_sources(s.id)) ? f.path",
+			   arg_int64(file->id)) != NULL;
+}
+
 /* Returns the paths that the run has written records from, but not finished. */
 List *
 files_unfinished(const FileOwner *owner)

@@ -45,6 +45,7 @@ typedef struct FileRun
 extern FileOwner files_owner(const Job *job, const char *step_name, int64 run_id);
 extern FileRecord files_find(const FileOwner *owner, const char *path, bool of_any_run);
 extern FileRun files_run(const FileRecord *file);
+extern bool files_has_unwritten_chunks(const FileRecord *file);
 extern List *files_unfinished(const FileOwner *owner);
 extern void files_save(const FileOwner *owner, const char *path, FileRecord *file);
 extern void files_set_signature(const FileRecord *file);

@@ -198,6 +198,7 @@ store_list(Parent *parent, StepRun *run)
 				errhint("The first column of the partitioner must be unique."));
 	json_add_int64(state, "partitions", parent->count);
 	json_add_text(state, "columns", parent->columns);
+	json_add_bool(state, "has_nodes", json_get(run->definition, "nodes") != NULL);
 	return json_end(state);
 }
 

@@ -199,6 +199,7 @@ read_and_pin(StepBody *body, StepRun *run)
 		fleet_pin(step->fleet, step->node,
 				  shipped_encode(((ChunkStep *) step->reading)->chunk, run->items.end));
 	PopActiveSnapshot();
+	json_add_bool(state, "has_nodes", true);
 	json_add_bool(state, "has_read_all", step->is_last);
 	run->record.writer_state = json_copy(((ChunkStep *) step->reading)->chunk->context,
 										 json_end(state));
@@ -240,6 +241,12 @@ remote_chunks_create(Jsonb *definition, const Bindings *bindings)
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot send the chunks of a step that writes a file to nodes"),
 				errhint("Give each node partitions, with a file for each."));
+	if (whole->reader->consumes)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot send the rows of a queue to nodes"),
+				errdetail("Those under way would be lost if the instance were abandoned."),
+				errhint("Move them to a table in one step, and send that to the nodes in the next."));
 	json_add(reading, "chunk_size", json_get(definition, "chunk_size"));
 	step->target = json_get_text(json_require_object(definition, "writer"), "target");
 	step->writer = (Writer){.columns = local_columns,

@@ -25,11 +25,33 @@ step_workers(Jsonb *definition)
 	return (int) json_get_number(definition, "workers", 1, 1, 1024);
 }
 
+/*
+ * A partition's checkpoint is where it began to run, and a chunk that is pinned to a node
+ * lies behind the reader's.  Only a step without partitions can gain nodes on its way.
+ */
+static ErrorData *
+judge_change_of_nodes(const StepStart *start, const StepRecord *record)
+{
+	bool has_nodes = json_get(start->step->definition, "nodes") != NULL;
+	bool had_nodes = json_get_bool(record->reader_state, "has_nodes", false) ||
+					 json_get_bool(record->writer_state, "has_nodes", false);
+
+	if (has_nodes == had_nodes ||
+		(has_nodes && json_get(record->reader_state, "partitions") == NULL))
+		return NULL;
+	return fault_error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					   has_nodes ? "cannot send partitions to nodes once they have begun here" :
+								   "cannot continue the step without nodes",
+					   NULL, "Finish it as it began, or abandon the instance.");
+}
+
 static ErrorData *
 run_to_end(StepLoop *loop)
 {
 	ErrorData *error = partitioned_judge_restart(loop->run.start, loop->committed.reader_state);
 
+	if (error == NULL)
+		error = judge_change_of_nodes(loop->run.start, &loop->committed);
 	if (error == NULL)
 		error = step_loop_open(loop);
 	while (error == NULL && !loop->is_complete)

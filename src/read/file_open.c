@@ -16,6 +16,7 @@
 #include "read/framing.h"
 #include "read/hash.h"
 #include "read/inference.h"
+#include "value/json.h"
 
 /* A replay gets a file's header, if it is no longer than the first, and so much of its records. */
 #define MAX_HEADER_BYTES (112 * 1024)
@@ -252,6 +253,11 @@ file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
 	*cursor = (FileCursor){.setup = setup, .loss = find_loss(setup, &record, &run)};
 	if (run.is_running && !record.finished)
 		return FILE_BEING_LOADED;
+	if (!run.is_running && json_get_bool(run.writer_state, "has_nodes", false) &&
+		files_has_unwritten_chunks(&record))
+		refuse(setup, path,
+			   "An earlier run has read chunks of it that its nodes may not have written.",
+			   "Restart that run if you can.  Or undo what they have written of the file, and");
 
 	/* What another job loaded matters to this one only while the rows are there. */
 	if (record.is_of_other_job && cursor->loss != NULL && !run.lost_unlogged)

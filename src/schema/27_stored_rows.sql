@@ -25,6 +25,13 @@ LANGUAGE sql AS $$
     DELETE FROM batch_catalog.held_item WHERE id = ANY (ids);
 $$;
 
+-- The sources of the chunks that a run has read, and that no node is known to have written.
+CREATE FUNCTION batch_catalog.unwritten_sources(run bigint) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_agg(DISTINCT items::json ->> 'source') FROM batch_catalog.unit
+    WHERE step_run_id = run AND items IS NOT NULL;
+$$;
+
 -- For an instance that will not run again.  What it still held has been skipped after all.
 CREATE FUNCTION batch_catalog.forget_stored_rows(instance bigint) RETURNS void
 LANGUAGE sql AS $$
@@ -33,6 +40,13 @@ LANGUAGE sql AS $$
         WHERE instance_id = instance AND first_id IS NULL
     ), block AS (
         DELETE FROM batch_catalog.result_block WHERE step_run_id = ANY (ARRAY(TABLE run))
+    ), dropped AS (
+        UPDATE batch_catalog.step_execution s
+        SET writer_state = coalesce(s.writer_state, '{}')
+                           || jsonb_build_object('unwritten_sources', sources)
+        FROM run, batch_catalog.unwritten_sources(run.id) sources
+        WHERE s.instance_id = instance AND coalesce(s.first_id, s.id) = run.id
+          AND sources IS NOT NULL
     ), unit AS (
         DELETE FROM batch_catalog.unit WHERE step_run_id = ANY (ARRAY(TABLE run))
     ), shipped AS (

@@ -65,6 +65,8 @@ DECLARE
                             WHERE instance_id = ANY (instances) ORDER BY id LIMIT most);
     done bigint;
 BEGIN
+    PERFORM batch_catalog.forget_stored_rows(id) FROM unnest(instances) id;
+
     DELETE FROM batch_catalog.skipped_item WHERE id = ANY (ARRAY(
         SELECT id FROM batch_catalog.skipped_item WHERE step_execution_id = ANY (steps) LIMIT most));
     GET DIAGNOSTICS done = ROW_COUNT;
@@ -113,8 +115,6 @@ BEGIN
     END IF;
 
     DELETE FROM batch_catalog.skip_frame WHERE step_run_id = ANY (steps);
-    DELETE FROM batch_catalog.held_item WHERE step_run_id = ANY (steps);
-    DELETE FROM batch_catalog.result_block WHERE step_run_id = ANY (steps);
     DELETE FROM batch_catalog.step_execution WHERE id = ANY (steps);
     RETURN cardinality(steps) < most;
 END

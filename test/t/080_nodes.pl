@@ -232,6 +232,72 @@ is( join('', sort map { split /\n/ } on_nodes('SELECT target FROM target')),
 	'values arrive as they were read');
 on_nodes('ALTER TABLE target DROP CONSTRAINT five');
 
+# A restart must look for its checkpoints where they are.
+my $numbered =
+  "add_tasklet('%s', 's', 'SELECT 1 / (partition.number - 1)', grid_size => 2, replace => true, nodes => %s)";
+
+foreach my $case ([ 'gain', 'NULL', "'{east}'" ], [ 'loss', "'{east}'", 'NULL' ])
+{
+	my ($job, $before, $after) = @$case;
+
+	define($job, sprintf($numbered, $job, $before));
+	sql_error($manager, "CALL batch.run('$job')");
+	sql($manager, 'SELECT batch.' . sprintf($numbered, $job, $after));
+	like(
+		sql_error($manager, "CALL batch.run('$job')"),
+		qr/55000: cannot (send partitions to|continue the step without) nodes/,
+		"partitions that have begun refuse a $job of nodes");
+}
+
+# Chunks that have been read and not written
+my $numbers = write_csv($manager, 'numbers.csv', 'id', 1 .. 6);
+my $only_new =
+  "add_step('left', 's', batch.csv_reader('$numbers', columns => 'id int', only_new => true), batch.table_writer('target'), chunk_size => 2, replace => true, processor => 'SELECT id, 1 / (id - 3) AS n FROM items', nodes =>";
+
+define('left', "$only_new '{east}')");
+sql_error($manager, "CALL batch.run('left')");
+sql($manager, "SELECT batch.$only_new NULL)");
+like(
+	sql_error($manager, "CALL batch.run('left')"),
+	qr/55000: cannot continue the step without nodes/,
+	'chunks that are pinned keep the step on its nodes');
+sql($manager, "SELECT batch.$only_new '{east}')");
+
+foreach my $state (qw(failed abandoned))
+{
+	sql($manager,
+		"SELECT batch.abandon(min(job_execution_id)) FROM batch.history WHERE job_name = 'left'")
+	  if $state eq 'abandoned';
+	like(
+		sql_error($manager, "CALL batch.run('left', '{\"factor\": 3}')"),
+		qr/55000: cannot continue reading file.*may not have written/s,
+		"only_new does not pass over the chunks of a run that is $state");
+}
+like(
+	sql_error(
+		$manager,
+		"SELECT batch.add_step('left', 'q', batch.queue_reader('source'), batch.table_writer('target'), nodes => '{east}')"
+	),
+	qr/0A000: cannot send the rows of a queue/,
+	'a chunk is never the only copy of its rows');
+
+# The job completes, although its step leaves a chunk behind.
+my $count_units = 'SELECT count(*) FROM batch_catalog.unit';
+my $units = sql($manager, $count_units);
+
+define('routed', "$only_new '{east}')" =~ s/'left'/'routed'/r);
+sql($manager,
+	"SELECT batch.add_transition('routed', 's', 'FAILED', end_status => 'COMPLETED'); CALL batch.run('routed')"
+);
+cmp_ok(sql($manager, $count_units), '>', $units, 'a failure that is routed leaves its chunks');
+sql($manager, "CALL batch.purge_history('0', 'routed')");
+is(sql($manager, $count_units), $units, 'until they are purged');
+sql($manager, "CALL batch.run('routed', if_complete => 'rerun')");
+like(
+	sql($manager, "SELECT error FROM batch_catalog.step_execution ORDER BY id DESC LIMIT 1"),
+	qr/cannot continue reading file/,
+	'which only_new outlasts');
+
 # Nodes that cannot be used
 sub refusal
 {
