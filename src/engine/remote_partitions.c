@@ -81,6 +81,13 @@ pin_next(void *argument)
 	Partition *partition = partitions_get(fleet->run_id, (int) fleet->next_number);
 	char *name = json_get_text(partition->bindings, "node");
 
+	if (name == NULL && list_length(fleet->nodes) > 1 &&
+		json_get_bool(json_get_object(fleet->run->definition, "reader"), "only_new", false))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("with only_new, partition \"%s\" must name its node", partition->name),
+				errdetail("A node knows only of the files that it has loaded itself."),
+				errhint("Abandon the instance, and use a partitioner whose column \"node\" is the same for a file in every run."));
 	manager->chosen = name != NULL ? fleet_find_node(fleet, name) : fleet_free_node(fleet, 0);
 	if (name != NULL && (manager->chosen == NULL || !manager->chosen->is_listed))
 		ereport(ERROR,

@@ -281,6 +281,14 @@ like(
 	qr/0A000: cannot send the rows of a queue/,
 	'a chunk is never the only copy of its rows');
 
+define('floating',
+	"add_step('floating', 's', batch.csv_reader('$numbers', only_new => true), batch.table_writer('target'), partitioner => 'SELECT 1 AS g', nodes => '{east,west}')"
+);
+like(
+	sql_error($manager, "CALL batch.run('floating')"),
+	qr/0A000: with only_new, partition "1" must name its node/,
+	'a file does not go to a node that cannot know whether it is new');
+
 # The job completes, although its step leaves a chunk behind.
 my $count_units = 'SELECT count(*) FROM batch_catalog.unit';
 my $units = sql($manager, $count_units);
