@@ -18,6 +18,7 @@
 #include "exec/subxact.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
+#include "read/page_fetch.h"
 #include "value/json.h"
 
 /* The horizon moves by as many keys as can be filtered in about this time. */
@@ -95,6 +96,13 @@ find_horizon(Keyset *keyset, KeyRange range, int64 least)
 }
 
 static void
+begin_rows(QueryDesc *query, void *collector)
+{
+	row_collector_on_plan(query, collector);
+	page_fetch_attach(query);
+}
+
+static void
 read_range(Keyset *keyset, ChunkLimits limits)
 {
 	Position *position = &keyset->position;
@@ -116,8 +124,7 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	if (!dense_keys_count(&keyset->dense, collector, range))
 	{
 		count = key_range_run(keyset->rows, range, wanted,
-							  &(StatementCall){NULL, row_collector_on_plan, row_collector_on_row,
-											   collector});
+							  &(StatementCall){NULL, begin_rows, row_collector_on_row, collector});
 		if (keyset->source->may_count_keys && count > 0 && collector->chunk->ties == TIES_NONE)
 			dense_keys_observe(&keyset->dense, keyset->key,
 							   (KeyRange){range.lower,

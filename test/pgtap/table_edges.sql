@@ -245,4 +245,23 @@ SELECT lives_ok($t$SELECT define('blind', 'dml_step', $$'DELETE FROM note_copy',
 	'as it does not under one policy for all commands');
 RESET ROLE;
 
+-- Pages with every kind of row version, before and after they are pruned
+
+CREATE TABLE churned (id int PRIMARY KEY, n int, tag int UNIQUE) WITH (fillfactor = 50, autovacuum_enabled = off);
+INSERT INTO churned SELECT g, 0, g FROM generate_series(1, 3000) g;
+UPDATE churned SET n = 1 WHERE id % 5 = 0;
+UPDATE churned SET tag = -tag WHERE id % 7 = 0;
+DELETE FROM churned WHERE id % 11 = 0;
+BEGIN;
+UPDATE churned SET n = 2 WHERE id % 13 = 0;
+INSERT INTO churned SELECT g, 3 FROM generate_series(11, 3000, 22) g;
+ROLLBACK;
+CREATE TABLE fresh_copy (id int, n int, tag int);
+CREATE TABLE vacuumed_copy (LIKE fresh_copy);
+CALL batch.load('fresh_copy', batch.table_reader('churned'));
+VACUUM churned;
+CALL batch.load('vacuumed_copy', batch.table_reader('churned'));
+SELECT bag_eq('TABLE ' || copy, 'TABLE churned', 'a reader sees the current version of each row: ' || copy)
+FROM unnest('{fresh_copy, vacuumed_copy}'::text[]) copy;
+
 SELECT * FROM finish();
