@@ -17,6 +17,9 @@
 #define TARGET_USECS 250000
 #define TARGET_BYTES ((Size) 12 * 1024 * 1024)
 
+/* Workers wait for each other's chunks, and at the end all but one are idle. */
+#define SHARED_TARGET_USECS 60000
+
 /* Sending items to Citus takes round trips for each shard, which no smaller chunk would spare. */
 #define DISTRIBUTED_TARGET_USECS 2000000
 #define DISTRIBUTED_TARGET_BYTES (4 * TARGET_BYTES)
@@ -159,7 +162,8 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 void
 chunk_size_adapt_cut(ChunkSize *size, const ChunkMeasure *chunk, bool took_all)
 {
-	double scale = target_usecs(size) / (double) Max(chunk->usecs, 1);
+	double target = is_distributed(size) ? DISTRIBUTED_TARGET_USECS : SHARED_TARGET_USECS;
+	double scale = target / (double) Max(chunk->usecs, 1);
 
 	adapt_budget(size, chunk, scale);
 	scale = size->fixed > 0 ? GROWTH : Min(scale, chunk->has_faults ? 1.25 : GROWTH);
