@@ -20,6 +20,7 @@
 #include "engine/step_kinds.h"
 #include "engine/tolerate.h"
 #include "errors.h"
+#include "exec/context.h"
 #include "exec/table_use.h"
 #include "ipc/turns.h"
 #include "read/held_reader.h"
@@ -176,6 +177,7 @@ open_chunk_step(StepBody *body, StepRun *run)
 	Writer *writer = step->pipeline.writer;
 
 	chunk_step_take_states(step, run->record.reader_state, run->record.writer_state);
+	context_require_inputs(json_get_object(step->reader_state, "context"));
 	if (writer->open != NULL)
 		writer->open(writer, &(WriterStep){run->record.run_id, attempt_is_test()});
 	step->is_finishing = json_get_bool(step->reader_state, "is_exhausted", false);
@@ -289,6 +291,22 @@ share_of_rest(const Chunk *chunk, int count, int64 records_so_far)
 	return count / (count + Max(chunk->expected_records - (double) records_so_far, count));
 }
 
+/* A queue keeps no position, so it may be read by any condition. */
+static Jsonb *
+save_reader(ChunkStep *step, int count)
+{
+	Jsonb *state = step->reader->save(step->reader, step->chunk, count);
+	Jsonb *inputs = context_inputs();
+	JsonbParseState *more;
+
+	context_choose_input(false);
+	if (state == NULL || inputs == NULL || step->reader->consumes)
+		return state;
+	more = json_begin();
+	json_add_jsonb(more, "context", inputs);
+	return json_merge(state, json_end(more));
+}
+
 static void
 save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 {
@@ -313,8 +331,7 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	record->counts.filtered += settled->items.filtered - passed_over;
 	record->counts.commits += count > 0;
 
-	record->reader_state = if_changed(step->reader->save(step->reader, step->chunk, count),
-									  step->reader_state);
+	record->reader_state = if_changed(save_reader(step, count), step->reader_state);
 	record->counts.share_of_rest = share_of_rest(step->chunk, count, record->tally.records);
 	record->writer_state = !has_news || writer->save == NULL ?
 							   NULL :
@@ -393,7 +410,11 @@ read_chunk(ChunkStep *step, StepRun *run)
 	listeners_fire(run->listeners, EVENT_BEFORE_READ, (EventDetail){0});
 	run->error_event = EVENT_READ_ERROR;
 	run->items = (ItemRange){&chunk->items};
+	context_choose_input(true);
 	step->reader->read(step->reader, chunk, limits);
+
+	/* A DML step's own statement has the condition. */
+	context_choose_input(step->pipeline.writer->changes_some);
 	chunk->ends_input &= !turn_is_taken();
 	run->record.tally = chunk_step_tally(chunk, run->record.tally);
 

@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "nodes/value.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
@@ -32,6 +34,12 @@ typedef struct Change
 
 static int64 ids[2]; /* by scope */
 
+/* Keys whose values choose the step's input, and keys that the step sets.  Lists of String. */
+static List *input_keys;
+static List *own_keys;
+static MemoryContext keys_context;
+static bool is_choosing_input;
+
 /* These lie in the transaction's memory */
 static Jsonb *stored[2]; /* NULL until they are needed */
 static List *changes;
@@ -51,6 +59,7 @@ at_transaction_end(XactEvent event, void *argument)
 		(void) context_save();
 	else if (event != XACT_EVENT_PRE_PREPARE)
 		forget();
+	is_choosing_input = false;
 }
 
 /* Ids only grow, so those of its children are no lower than its own. */
@@ -72,11 +81,27 @@ context_enter(int64 execution_id, int64 step_execution_id)
 	{
 		RegisterXactCallback(at_transaction_end, NULL);
 		RegisterSubXactCallback(at_subtransaction_end, NULL);
+		keys_context = AllocSetContextCreate(TopMemoryContext, "batch context keys",
+											 ALLOCSET_SMALL_SIZES);
 		registered = true;
 	}
 	forget();
+	MemoryContextReset(keys_context);
+	input_keys = own_keys = NIL;
 	ids[SCOPE_JOB] = execution_id;
 	ids[SCOPE_STEP] = step_execution_id;
+}
+
+static void
+note_key(List **keys, const char *key)
+{
+	MemoryContext caller;
+
+	if (list_member(*keys, &(String){T_String, unconstify(char *, key)}))
+		return;
+	caller = MemoryContextSwitchTo(keys_context);
+	*keys = lappend(*keys, makeString(pstrdup(key)));
+	MemoryContextSwitchTo(caller);
 }
 
 static Change *
@@ -140,6 +165,8 @@ context_set(ContextScope scope, const char *key, Datum value, bool isnull, Oid t
 				errmsg("context value is larger than 1 MB"),
 				errhint("Keep it in a table."));
 	add_change(scope, key, pair);
+	if (list_member(input_keys, makeString(unconstify(char *, key))))
+		note_key(&own_keys, key);
 }
 
 void
@@ -164,6 +191,8 @@ stored_context(ContextScope scope)
 char *
 context_get(const char *key)
 {
+	if (is_choosing_input)
+		note_key(&input_keys, key);
 	for (ContextScope scope = SCOPE_STEP; scope <= SCOPE_JOB; scope++)
 	{
 		Change *change = last_change(scope, key);
@@ -183,6 +212,59 @@ static bool
 differs(Jsonb *a, Jsonb *b)
 {
 	return compareJsonbContainers(&a->root, &b->root) != 0;
+}
+
+/* Holds until the transaction ends. */
+void
+context_choose_input(bool is_choosing)
+{
+	is_choosing_input = is_choosing;
+}
+
+/* Returns the values that have chosen the step's input, with false for none; or NULL. */
+Jsonb *
+context_inputs(void)
+{
+	JsonbParseState *inputs;
+	ListCell *cell;
+
+	if (input_keys == NIL)
+		return NULL;
+	inputs = json_begin();
+	foreach(cell, list_difference(input_keys, own_keys))
+	{
+		char *key = strVal(lfirst(cell));
+		char *value = context_get(key);
+
+		if (value != NULL)
+			json_add_text(inputs, key, value);
+		else
+			json_add_bool(inputs, key, false);
+	}
+	return json_end(inputs);
+}
+
+/* A position in one input means nothing in another. */
+void
+context_require_inputs(Jsonb *inputs)
+{
+	ListCell *cell;
+
+	foreach(cell, inputs != NULL ? json_keys(inputs) : NIL)
+	{
+		char *key = lfirst(cell);
+		char *value = context_get(key);
+		char *earlier = json_get(inputs, key)->type == jbvString ? json_get_text(inputs, key) :
+																   NULL;
+
+		if (value != NULL && earlier != NULL ? strcmp(value, earlier) != 0 : value != earlier)
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot resume a step whose input depends on a context value that has changed"),
+					errdetail("It has done only some of the rows that it chose while \"%s\" was %s.", key, earlier != NULL ? quote_literal_cstr(earlier) : "NULL"),
+					errhint("Have the job keep that value until the step has completed."));
+		note_key(&input_keys, key);
+	}
 }
 
 /* Has another worker changed what this transaction has read? */

@@ -14,6 +14,10 @@ extern void context_set(ContextScope scope, const char *key, Datum value, bool i
 extern void context_set_exit_code(const char *code);
 extern char *context_get(const char *key);
 
+extern void context_choose_input(bool is_choosing);
+extern Jsonb *context_inputs(void);
+extern void context_require_inputs(Jsonb *inputs);
+
 extern bool context_is_stale(void);
 extern bool context_save(void);
 

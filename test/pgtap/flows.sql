@@ -152,6 +152,26 @@ SELECT define_flow('inner', 'keep', 'INSERT INTO pair VALUES (params.a, params.b
 CALL attempt('outer');
 SELECT is(rows_of('pair'), '(1,2) (2,1) (3,4) (5,6)', 'a child''s parameters and a partition''s values');
 
+-- A checkpoint is of the rows that the context chose
+
+CALL fill('rounds', 10);
+CREATE TABLE taken (id int CHECK (id <> 8), n int);
+SELECT batch.create_job(job),
+	batch.add_tasklet(job, 'next', $$SELECT batch.set_context('r', 1 / (1 - coalesce(batch.context('r')::int, -1)), 'job')$$),
+	CASE job WHEN 'read_rounds' THEN
+		batch.add_step(job, 'take', batch.table_reader('rounds', filter => $$id % 2 = batch.context('r')::int$$),
+			batch.table_writer('taken'), chunk_size => 2)::text
+	ELSE
+		batch.add_dml_step(job, 'take', $$UPDATE rounds SET n = 1 / (id - 8) WHERE id % 2 = batch.context('r')::int$$,
+			chunk_size => 2)::text END,
+	batch.add_transition(job, 'take', 'FAILED', 'next')
+FROM unnest('{read_rounds, change_rounds}'::text[]) job \g /dev/null
+CALL attempt('read_rounds');
+CALL attempt('change_rounds');
+SELECT is((SELECT string_agg(sqlstate, ' ' ORDER BY step_execution_id) FROM steps(job) WHERE step_name = 'take'), expected,
+	job || ': the next round does not go on from the last one''s checkpoint')
+FROM (VALUES ('read_rounds', '23514 55000'), ('change_rounds', '22012 55000')) cases (job, expected);
+
 -- tune
 
 CALL fill('tuned', 10);
