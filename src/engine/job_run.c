@@ -151,7 +151,10 @@ prepare(void *argument)
 				errmsg("cannot resume job \"%s\"", run->job->name),
 				errdetail("It has written to an unlogged table, and a crash has emptied all such tables."),
 				errhint("The instance can only be abandoned."));
-	fire(run, EVENT_BEFORE_JOB);
+
+	/* A replay adds to what the job has done, so nothing must be cleared for a fresh start. */
+	if (!run->execution->is_replay)
+		fire(run, EVENT_BEFORE_JOB);
 }
 
 static Outcome

@@ -82,7 +82,7 @@ begin_step(void *argument)
 	run->policy = policy_parse(run->definition);
 	run->listeners = listeners_create(run->job_run->job, run->step->name, run->record.id,
 									  run->start->bindings);
-	if (!loop->is_helper)
+	if (!loop->is_helper && run->start->replayed == NULL)
 		listeners_fire(run->listeners, EVENT_BEFORE_STEP, (EventDetail){0});
 }
 

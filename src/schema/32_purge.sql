@@ -35,6 +35,12 @@ BEGIN
                    WHERE replay.replay_of = latest.instance_id
                      AND (last.status NOT IN ('COMPLETED', 'ABANDONED') OR last.end_time >= cutoff))
 
+        -- A replay of rows that were taken off a queue, of which it has the only copy.
+        OR EXISTS (SELECT FROM batch_catalog.step_execution s
+                   JOIN batch_catalog.outstanding_item k ON k.step_execution_id = s.id
+                   WHERE s.instance_id = latest.instance_id
+                     AND starts_with(s.reader_state ->> 'source', 'queue '))
+
         -- only_new, to know which of a file's skipped records have been written since.
         OR EXISTS (SELECT FROM batch_catalog.step_execution s
                    JOIN batch_catalog.skipped_item k ON k.step_execution_id = s.id

@@ -271,4 +271,24 @@ SELECT throws_like($$SELECT batch.replay('out')$$, 'cannot replay step "out", wh
 SELECT count(batch.drop_job(job_name)) FROM (SELECT DISTINCT job_name FROM batch.history) j \gset
 SELECT is_empty('TABLE batch_catalog.skip_frame', 'drop_job leaves nothing behind');
 
+-- What prepares a fresh start
+
+CALL define_load('cleared', '1,1 2,-2 3,3', 'skip_limit => 1');
+ALTER TABLE cleared ADD CONSTRAINT positive CHECK (n > 0);
+SELECT count(batch.add_listener('cleared', event, 'DELETE FROM cleared')) FROM unnest('{before_job, before_step}'::text[]) event \gset
+CALL attempt('cleared');
+ALTER TABLE cleared DROP CONSTRAINT positive;
+CALL replay('cleared');
+SELECT is(rows_of('cleared'), '(1,1) (2,-2) (3,3)', 'a replay fires neither before_job nor before_step');
+
+-- The only copy
+
+CALL fill('intake', 3);
+CREATE TABLE outlet (id int CONSTRAINT odd CHECK (id <> 2), n int);
+CALL attempt_step('intake', batch.queue_reader('intake'), batch.table_writer('outlet'), 'skip_limit => 1');
+CALL batch.purge_history('0 s');
+ALTER TABLE outlet DROP CONSTRAINT odd;
+CALL replay('intake');
+SELECT is(count(*)::int, 3, 'a purge keeps the rows that were skipped from a queue') FROM outlet;
+
 SELECT * FROM finish();
