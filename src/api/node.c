@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
@@ -31,6 +32,7 @@ batch_node_identity(PG_FUNCTION_ARGS)
 	JsonbParseState *identity = json_begin();
 
 	api_require_runnable();
+	ForceSyncCommit(); /* the manager will insist on it */
 	json_add_text(identity, "id", units_own_identity());
 	json_add_int64(identity, "last_execution", units_last_execution());
 	PG_RETURN_JSONB_P(json_end(identity));

@@ -247,6 +247,12 @@ remote_chunks_create(Jsonb *definition, const Bindings *bindings)
 				errmsg("cannot send the rows of a queue to nodes"),
 				errdetail("Those under way would be lost if the instance were abandoned."),
 				errhint("Move them to a table in one step, and send that to the nodes in the next."));
+	if (json_get(json_require_object(definition, "reader"), "move_to") != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use move_to in a step that sends its chunks to nodes"),
+				errdetail("A file would be moved before the nodes have written its rows."),
+				errhint("Give each node partitions, with a file for each."));
 	json_add(reading, "chunk_size", json_get(definition, "chunk_size"));
 	step->target = json_get_text(json_require_object(definition, "writer"), "target");
 	step->writer = (Writer){.columns = local_columns,

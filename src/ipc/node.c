@@ -282,7 +282,11 @@ node_receive(NodeLink *link, char **answer)
 		if (PQresultStatus(result) != PGRES_TUPLES_OK)
 			return fail_by_result(link);
 	}
-	return GetCurrentTimestamp() >= link->deadline ? fail_by_timeout(link) : NULL;
+
+	/* It may be we who are late, with more of a long answer still to be read. */
+	if (GetCurrentTimestamp() >= link->deadline && await_socket(link, WL_SOCKET_READABLE) == 0)
+		return fail_by_timeout(link);
+	return NULL;
 }
 
 /* Returns when node_receive() may have news for one of the links whose call is under way. */

@@ -281,6 +281,14 @@ like(
 	qr/0A000: cannot send the rows of a queue/,
 	'a chunk is never the only copy of its rows');
 
+like(
+	sql_error(
+		$manager,
+		"SELECT batch.add_step('left', 'm', batch.csv_reader('$numbers', move_to => '/done'), batch.table_writer('target'), nodes => '{east}')"
+	),
+	qr/0A000: cannot use move_to/,
+	'nor does a file pass for done before it is');
+
 define('floating',
 	"add_step('floating', 's', batch.csv_reader('$numbers', only_new => true), batch.table_writer('target'), partitioner => 'SELECT 1 AS g', nodes => '{east,west}')"
 );
