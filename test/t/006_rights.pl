@@ -121,7 +121,10 @@ SQL
 	foreach my $view (split /\n/,
 		sql($node, "SELECT viewname FROM pg_views WHERE schemaname = 'batch' ORDER BY 1"))
 	{
-		my $query = "SELECT count(*) > 0 FROM batch.$view";
+		my $query =
+		  $view eq 'health'
+		  ? 'SELECT running > 0 FROM batch.health'
+		  : "SELECT count(*) > 0 FROM batch.$view";
 
 		is(join(' ', map { sql_as($_, $query) } qw(alice deputy bob)),
 			't t f', "$view shows a job to those who can become its owner");

@@ -109,6 +109,7 @@ SQL
 	$node->restart;
 
 	finishes_once('job', 'the original runs what was queued', dbname => 'original');
+	wait_until($node, 'SELECT count(*) > 0 FROM heard', dbname => 'original');
 	is(sql($node, 'TABLE heard', dbname => 'original'), 'end', 'and fires the listener');
 	is(wait_for_end($node, 'job', %copy), 'FAILED', 'the copy does not');
 	sql($node, "SELECT batch.restart('job')", %copy);
