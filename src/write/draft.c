@@ -160,6 +160,10 @@ draft_sync(Drafts *drafts)
 	pgstat_report_wait_end();
 	if (result != 0)
 		report_failure(drafts, "fsync", drafts->name);
+#if defined(USE_POSIX_FADVISE) && defined(POSIX_FADV_DONTNEED)
+	/* The next chunk reuses these pages, instead of pushing tables out of the kernel's cache. */
+	(void) posix_fadvise(drafts->file, 0, 0, POSIX_FADV_DONTNEED);
+#endif
 	close_file(drafts);
 	if (drafts->is_new)
 		draft_sync_folder(drafts);
