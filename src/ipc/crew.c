@@ -271,13 +271,6 @@ crew_pace(Crew *crew)
 	return &crew->shared->pace;
 }
 
-/* Can it have helpers at all? */
-bool
-crew_is_shared(const Crew *crew)
-{
-	return crew->segment != NULL;
-}
-
 /* Returns 0, 1 and so on, each to one member; and then -1. */
 int
 crew_take_unit(Crew *crew)

@@ -28,7 +28,6 @@ extern void crew_leave(Crew *crew);
 extern Jsonb *crew_assignment(Crew *crew);
 extern void *crew_space(Crew *crew);
 extern pg_atomic_uint64 *crew_pace(Crew *crew);
-extern bool crew_is_shared(const Crew *crew);
 extern int crew_take_unit(Crew *crew);
 extern void crew_report_error(Crew *crew, int64 order, Jsonb *error);
 
