@@ -92,12 +92,18 @@ context_enter(int64 execution_id, int64 step_execution_id)
 	ids[SCOPE_STEP] = step_execution_id;
 }
 
+static bool
+has_key(const List *keys, const char *key)
+{
+	return list_member(keys, &(String){T_String, unconstify(char *, key)});
+}
+
 static void
 note_key(List **keys, const char *key)
 {
 	MemoryContext caller;
 
-	if (list_member(*keys, &(String){T_String, unconstify(char *, key)}))
+	if (has_key(*keys, key))
 		return;
 	caller = MemoryContextSwitchTo(keys_context);
 	*keys = lappend(*keys, makeString(pstrdup(key)));
@@ -165,7 +171,7 @@ context_set(ContextScope scope, const char *key, Datum value, bool isnull, Oid t
 				errmsg("context value is larger than 1 MB"),
 				errhint("Keep it in a table."));
 	add_change(scope, key, pair);
-	if (list_member(input_keys, makeString(unconstify(char *, key))))
+	if (has_key(input_keys, key))
 		note_key(&own_keys, key);
 }
 
