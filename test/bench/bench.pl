@@ -434,6 +434,14 @@ sub measure_memory
 	return;
 }
 
+sub print_report
+{
+	my ($title, $heading, @lines) = @_;
+
+	print "\n$title\n\n", $heading, @lines if @lines;
+	return;
+}
+
 STDOUT->autoflush;
 
 foreach my $case (@cases)
@@ -465,54 +473,36 @@ printf "%-11s %-24s %-24s %9s %9s %7s %7s\n", 'case', 'work', 'against', 'batch 
   'ratio', 'target';
 print @speed_report;
 
-if (@serial_report)
-{
-	print "\nWork that only one worker can do at a time, and the most that 8 or 32 could gain\n\n";
-	printf "%-11s %9s %9s %7s %7s %7s\n", 'case', 'alone ms', 'serial ms', 'share', 'at 8', 'at 32';
-	print @serial_report;
-}
-
-if (@index_report)
-{
-	print "\nThe size of the index, in MB\n\n";
-	printf "%-11s %9s %9s %9s\n", 'case', 'batch', 'one COPY', 'two COPYs';
-	print @index_report;
-}
-
-if (@manager_report)
-{
-	print "\nThe processor time that a manager spends on what it sends to nodes\n\n";
-	printf "%-11s %9s\n", 'for each', 'us';
-	print @manager_report;
-}
-
-if (@slowdown_report)
-{
-	print "\nThe time of a chunk, at the start and at the end of a table\n\n";
-	printf "%-11s %9s %9s %7s %7s\n", 'case', 'start ms', 'end ms', 'ratio', 'limit';
-	print @slowdown_report;
-}
-
-if (@latency_report)
-{
-	print "\nThe latency of a pgbench load on a table that is being updated\n\n";
-	printf "%-11s %9s %9s %9s\n", 'under', 'p99 ms', 'worst ms', 'limit ms';
-	print @latency_report;
-}
-
-if (@history_report)
-{
-	print "\nA launch, and looking up the last run, with no history and with a long one\n\n";
-	printf "%-11s %9s %9s %7s %7s\n", 'work', 'none ms', 'long ms', 'ratio', 'limit';
-	print @history_report;
-}
-
-if (@memory_report)
-{
-	print "\nThe worker's private memory (RssAnon)\n\n";
-	printf "%-11s %10s %9s %9s\n", 'case', 'rows', 'peak MB', 'limit MB';
-	print @memory_report;
-}
+print_report(
+	"Work that only one worker can do at a time, and the most that 8 or 32 could gain",
+	sprintf(
+		"%-11s %9s %9s %7s %7s %7s\n",
+		'case', 'alone ms', 'serial ms', 'share', 'at 8', 'at 32'),
+	@serial_report);
+print_report(
+	"The size of the index, in MB",
+	sprintf("%-11s %9s %9s %9s\n", 'case', 'batch', 'one COPY', 'two COPYs'),
+	@index_report);
+print_report(
+	"The processor time that a manager spends on what it sends to nodes",
+	sprintf("%-11s %9s\n", 'for each', 'us'),
+	@manager_report);
+print_report(
+	"The time of a chunk, at the start and at the end of a table",
+	sprintf("%-11s %9s %9s %7s %7s\n", 'case', 'start ms', 'end ms', 'ratio', 'limit'),
+	@slowdown_report);
+print_report(
+	"The latency of a pgbench load on a table that is being updated",
+	sprintf("%-11s %9s %9s %9s\n", 'under', 'p99 ms', 'worst ms', 'limit ms'),
+	@latency_report);
+print_report(
+	"A launch, and looking up the last run, with no history and with a long one",
+	sprintf("%-11s %9s %9s %7s %7s\n", 'work', 'none ms', 'long ms', 'ratio', 'limit'),
+	@history_report);
+print_report(
+	"The worker's private memory (RssAnon)",
+	sprintf("%-11s %10s %9s %9s\n", 'case', 'rows', 'peak MB', 'limit MB'),
+	@memory_report);
 
 print "\nTargets missed: $misses\n";
 exit($misses ? 1 : 0);
