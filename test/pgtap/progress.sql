@@ -1,5 +1,5 @@
 -- The views progress, health and metrics, while jobs are held at known points.
-\ir include/jobs.sql
+\ir include/steps.sql
 SELECT no_plan();
 
 CREATE TABLE source (id int PRIMARY KEY, code text UNIQUE NOT NULL);
@@ -13,15 +13,7 @@ BEGIN
 	EXECUTE format('SELECT batch.add_step($1, $2, $3, $4, chunk_size => 500%s)', options)
 	USING job, 'step', reader,
 		batch.sql_writer(format('SELECT gate() FROM items WHERE id::int > %s LIMIT 1', 100000 + after));
-	CALL close_gate();
-	PERFORM batch.start(job);
-	CALL await_gate();
-END $$;
-
-CREATE PROCEDURE let_go() LANGUAGE plpgsql AS $$
-BEGIN
-	CALL open_gate();
-	CALL await_idle();
+	CALL start_to_gate(job);
 END $$;
 
 CREATE FUNCTION percent() RETURNS numeric
@@ -49,46 +41,46 @@ SELECT batch.restart('table') \gset
 CALL await_gate();
 SELECT results_eq('SELECT percent, read_count::int, time_left FROM batch.progress', $$VALUES (25.0, 0, NULL::interval)$$,
 	'a restart keeps the share that is done, but not the pace');
-CALL let_go();
+CALL finish_from_gate();
 SELECT is_empty('TABLE batch.progress', 'nothing is left of a job that has ended');
 SELECT results_eq('SELECT resumable::int, last_status, last_success FROM batch.metrics',
 	$$SELECT 0, last_status, last_end_time FROM batch.job WHERE last_status = 'COMPLETED'$$, 'metrics and job');
 
 CALL hold('text key', batch.table_reader('source', key => '{code}'), 4000);
 SELECT is(percent(), 40.0, 'a key that is no number');
-CALL let_go();
+CALL finish_from_gate();
 CALL hold('query', batch.query_reader('SELECT id, repeat(code, 20) FROM source ORDER BY id'), 6000);
 SELECT is(percent(), 60.0, 'a stored result');
-CALL let_go();
+CALL finish_from_gate();
 
 SELECT count(put(format('part%s.csv', part), lines))
 FROM (SELECT (id - 100001) / 5000 AS part, E'id\n' || string_agg(id || E'\n', '' ORDER BY id) AS lines
 	  FROM source GROUP BY 1) parts \gset
 CALL hold('files', batch.csv_reader(:'scratch' || '/part*.csv'), 7500);
 SELECT is(percent(), 75.0, 'files, by their bytes');
-CALL let_go();
+CALL finish_from_gate();
 
 CALL batch.export($$SELECT i AS id, (SELECT string_agg(md5(i || ' ' || j), '') FROM generate_series(1, 30) j) AS noise
 	FROM generate_series(100001, 110000) i$$, :'scratch' || '/packed.csv.gz');
 CALL hold('packed', batch.csv_reader(:'scratch' || '/packed.csv.gz'), 5000);
 SELECT cmp_ok(abs(percent() - 50), '<=', 5.0, 'a compressed file');
-CALL let_go();
+CALL finish_from_gate();
 CALL hold('program', batch.csv_reader(program => ARRAY['cat', :'scratch' || '/part0.csv']), 1000);
 SELECT results_eq('SELECT percent, bar, read_count::int FROM batch.progress', 'VALUES (NULL::numeric, NULL, 1000)',
 	'a program''s output has no known length');
-CALL let_go();
+CALL finish_from_gate();
 
 CALL hold('workers', batch.table_reader('source'), 3000, ', workers => 2');
 CALL await('(SELECT cardinality(pids) = 2 AND read_count = 3000 FROM batch.progress)');
 SELECT is(percent(), 30.0, 'workers share a row');
 SELECT results_eq($$SELECT split_part(application_name, ' ', 2) FROM batch.progress JOIN pg_stat_activity ON pid = ANY (pids) ORDER BY 1$$,
 	ARRAY['helper', 'worker'], 'and are told apart by name');
-CALL let_go();
+CALL finish_from_gate();
 
 CALL hold('partitions', batch.table_reader('source'), 7500, ', partitioner => ''VALUES (1), (2)''');
 SELECT results_eq('SELECT step_name, percent, cardinality(pids) FROM batch.progress',
 	$$VALUES ('step', 37.5, 1), ('step:1', 75.0, 1)$$, 'a partition has its own row, and adds to its step''s');
-CALL let_go();
+CALL finish_from_gate();
 
 -- What a job waits for
 
