@@ -295,6 +295,14 @@ convert_with_options(const DecodedColumn *column, const Field *field, Arena *are
 									  arena, value);
 }
 
+static inline bool
+convert_to_domain(Decoder *decoder, int index, const Field *field, Arena *arena, Datum *value)
+{
+	decoder->current = index;
+	return convert_and_check(decoder->columns[index].converter, field->text, field->length, arena,
+							 value);
+}
+
 /* For all that a direct conversion of the field itself does not cover */
 static pg_noinline Datum
 convert_slowly(Decoder *decoder, const DecodedColumn *column, const Input *input,
@@ -341,9 +349,11 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 
 			nulls[i] = field->text == NULL;
 			values[i] = 0;
-			if (nulls[i] ? !column->converter->checks_null :
-						   convert_directly(column->converter, field->text, field->length,
-											&items->arena, &values[i]))
+			if (likely(!column->converter->checks_null) ?
+					nulls[i] || convert_directly(column->converter, field->text, field->length,
+												 &items->arena, &values[i]) :
+					may_raise && !nulls[i] &&
+						convert_to_domain(decoder, i, field, &items->arena, &values[i]))
 				continue;
 		}
 		else if (column->field >= 0 && convert_with_options(column, &fields[column->field],

@@ -20,8 +20,8 @@
 /* A longer text is respelled only on its way to the input function. */
 #define MAX_DIRECT_RESPELLING 64
 
-static bool
-decline(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+bool
+convert_decline(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	return false;
 }
@@ -40,17 +40,19 @@ convert_respelled(Converter *converter, const char *text, int length, Arena *are
 static DirectConversion
 choose_conversion(Converter *converter, Oid type)
 {
-	DirectConversion conversion = convert_choose_number(converter, type);
+	static DirectConversion (*const families[])(Converter *, Oid) =
+		{convert_choose_number, convert_choose_numeric, convert_choose_datetime,
+		 convert_choose_string, convert_choose_enum,	convert_choose_inet,
+		 convert_choose_array,	convert_choose_jsonb};
 
-	if (conversion == NULL)
-		conversion = convert_choose_numeric(converter, type);
-	if (conversion == NULL)
-		conversion = convert_choose_datetime(converter, type);
-	if (conversion == NULL)
-		conversion = convert_choose_string(converter, type);
-	if (conversion == NULL)
-		conversion = convert_choose_enum(converter, type);
-	return conversion != NULL ? conversion : decline;
+	for (size_t i = 0; i < lengthof(families); i++)
+	{
+		DirectConversion conversion = families[i](converter, type);
+
+		if (conversion != NULL)
+			return conversion;
+	}
+	return convert_decline;
 }
 
 ValueKind
@@ -154,8 +156,8 @@ converter_create(Oid type, int32 typmod, const Spelling *spelling)
 	{
 		DirectConversion direct = convert_choose_binary(converter, base_type);
 
-		converter->direct = direct != NULL && !converter->checks_null ? direct : decline;
-		converter->unchecked = decline;
+		converter->direct = direct != NULL && !converter->checks_null ? direct : convert_decline;
+		converter->unchecked = convert_decline;
 		getTypeBinaryInputInfo(type, &input_function, &converter->input_param);
 		fmgr_info(input_function, &converter->input);
 		return converter;
@@ -168,13 +170,13 @@ converter_create(Oid type, int32 typmod, const Spelling *spelling)
 	if (converter->respell != NULL &&
 		(spelling->pattern != NULL || spelling->decimal_mark == DECIMAL_MARK_COMMA))
 		converter->unchecked = convert_respelled;
-	converter->direct = converter->checks_null ? decline : converter->unchecked;
+	converter->direct = converter->checks_null ? convert_decline : converter->unchecked;
 
 	/*
 	 * domain_check() insists that the base type have a binary input function.
 	 * Ours all do; a domain over any other is left whole to domain_in().
 	 */
-	if (type != base_type && (converter->plain != decline || converter->respell != NULL))
+	if (type != base_type && (converter->plain != convert_decline || converter->respell != NULL))
 	{
 		converter->domain = type;
 		type = base_type;
@@ -272,16 +274,26 @@ call_input(Converter *converter, const char *text, int length, Arena *arena)
 	return value;
 }
 
+bool
+convert_and_check(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	if (!converter->unchecked(converter, text, length, arena, result))
+		return false;
+	domain_check(*result, false, converter->domain, &converter->domain_cache,
+				 converter->input.fn_mcxt);
+	return true;
+}
+
 Datum
 convert_by_input(Converter *converter, const char *text, int length, Arena *arena)
 {
 	Datum value;
 
-	/* Under a domain's constraints, the direct conversion has not been tried yet. */
-	if (text == NULL || !converter->checks_null ||
-		!converter->unchecked(converter, text, length, arena, &value))
-		value = call_input(converter, text, length, arena);
-
+	/* Under a domain's constraints, the direct conversion may not have been tried yet. */
+	if (text != NULL && converter->checks_null &&
+		convert_and_check(converter, text, length, arena, &value))
+		return value;
+	value = call_input(converter, text, length, arena);
 	if (OidIsValid(converter->domain))
 		domain_check(value, text == NULL, converter->domain, &converter->domain_cache,
 					 converter->input.fn_mcxt);

@@ -55,7 +55,6 @@ typedef enum ValueKind
 } ValueKind;
 
 typedef struct Converter Converter;
-typedef struct EnumLabels EnumLabels;
 
 typedef bool (*DirectConversion)(Converter *converter, const char *text, int length, Arena *arena,
 								 Datum *result);
@@ -77,11 +76,11 @@ struct Converter
 	Spelling spelling;
 	DateFieldOrder dotted_order; /* of a date such as 03.04.2026 */
 	const void *pattern;		 /* compiled */
-	EnumLabels *labels;
-	Respelling respell;			/* or NULL */
-	DirectConversion plain;		/* of a text that needs no respelling */
-	bool contains_dates;		/* an array or a range of them */
-	DirectConversion unchecked; /* direct, but for the domain's constraints */
+	void *detail;				 /* the direct conversion's own */
+	Respelling respell;			 /* or NULL */
+	DirectConversion plain;		 /* of a text that needs no respelling */
+	bool contains_dates;		 /* an array or a range of them */
+	DirectConversion unchecked;	 /* direct, but for the domain's constraints */
 	FmgrInfo input;
 	Oid input_param;
 	int16 typlen;
@@ -113,6 +112,13 @@ convert_directly(Converter *converter, const char *text, int length, Arena *aren
  * text is as above, or NULL.  May leave garbage in the current memory context.
  */
 extern Datum convert_by_input(Converter *converter, const char *text, int length, Arena *arena);
+
+/*
+ * For a domain with constraints: like convert_directly(), but checks them, and so needs all
+ * that convert_by_input() does.  It leaves no garbage.
+ */
+extern bool convert_and_check(Converter *converter, const char *text, int length, Arena *arena,
+							  Datum *result);
 
 /*
  * These tell which orders, or which marks, can read a text: bit n stands for the

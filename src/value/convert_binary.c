@@ -96,6 +96,8 @@ convert_choose_binary(Converter *converter, Oid type)
 			return converter->typmod < 0 ? receive_timestamp : NULL;
 		case UUIDOID:
 			return receive_uuid;
+		case BYTEAOID:
+			return convert_choose_string(converter, TEXTOID); /* which only copies */
 		case NUMERICOID:
 			return convert_choose_numeric(converter, type) != NULL ? convert_receive_numeric : NULL;
 		default:

@@ -1,6 +1,6 @@
 /*
  * convert_datetime.c
- *	  Direct conversions to date, timestamp and timestamptz.
+ *	  Direct conversions to date, time, timestamp, timestamptz and interval.
  *
  * These read fields of fixed width: YYYY-MM-DD, or DD/MM/YYYY and its like if
  * the order is settled, then HH:MM[:SS[.fraction]] and Z or an offset.  Other
@@ -350,13 +350,100 @@ convert_timestamptz(Converter *converter, const char *text, int length, Arena *a
 	return true;
 }
 
+static bool
+convert_time(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	DateTime time = {0};
+
+	if (!parse_time(text, length, &time) || time.has_offset)
+		return false;
+	*result = make_timestamp_datum(converter, &time, arena);
+	return true;
+}
+
+/* Reads so few digits that no field of an interval can overflow.  Returns their number, or 0. */
+static inline int
+parse_amount(const char *text, int length, uint64 *amount)
+{
+	int count = swar_count_digits(text, length);
+
+	return count > 0 && count < 8 && swar_parse_digits(text, count, amount) ? count : 0;
+}
+
+/* Takes a part such as "3 days ", if that comes next. */
+static inline int32
+take_unit(Cursor *cursor, const char *unit)
+{
+	uint64 amount;
+	int count = parse_amount(cursor->next, (int) (cursor->end - cursor->next), &amount);
+	Cursor rest = {cursor->next + count, cursor->end};
+
+	if (count == 0 || !cursor_take(&rest, unit))
+		return 0;
+	(void) cursor_take(&rest, "s");
+	if (rest.next < rest.end && !cursor_take(&rest, " "))
+		return 0;
+	*cursor = rest;
+	return (int32) amount;
+}
+
+/* Reads all of H:MM:SS[.fraction], with any number of hours. */
+static inline bool
+parse_duration(const char *text, int length, int64 *result)
+{
+	uint64 hours;
+	uint64 pairs;
+	int used = parse_amount(text, length, &hours);
+	int32 microseconds = 0;
+
+	if (used == 0 || length - used < 6 || !match_pattern(text + used, ":00:0000", 6, &pairs) ||
+		pair_at(pairs, 1) >= MINS_PER_HOUR || pair_at(pairs, 4) >= SECS_PER_MINUTE)
+		return false;
+	used += 6;
+	if (length > used + 1 && text[used] == '.')
+		used += 1 + parse_fraction(text + used + 1, length - used - 1, &microseconds);
+	*result = (int64) hours * USECS_PER_HOUR + pair_at(pairs, 1) * USECS_PER_MINUTE +
+			  pair_at(pairs, 4) * USECS_PER_SEC + microseconds;
+	return used == length;
+}
+
+/* As IntervalStyle postgres prints it.  With no sign, it means the same in every style. */
+static bool
+convert_interval(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	Cursor cursor = {text, text + length};
+	Interval interval = {0};
+
+	if (memchr(text, ' ', length) != NULL)
+	{
+		interval.month = take_unit(&cursor, " year") * MONTHS_PER_YEAR;
+		interval.month += take_unit(&cursor, " mon");
+		interval.day = take_unit(&cursor, " day");
+	}
+	if (length == 0 ||
+		(cursor.next < cursor.end &&
+		 !parse_duration(cursor.next, (int) (cursor.end - cursor.next), &interval.time)))
+		return false;
+	*result = arena_copy_datum(arena, PointerGetDatum(&interval), sizeof(interval));
+	return true;
+}
+
 DirectConversion
 convert_choose_datetime(Converter *converter, Oid type)
 {
-	if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
-		return NULL;
-
-	if (type == DATEOID)
-		return convert_date;
-	return type == TIMESTAMPOID ? convert_timestamp : convert_timestamptz;
+	switch (type)
+	{
+		case DATEOID:
+			return convert_date;
+		case TIMEOID:
+			return convert_time;
+		case TIMESTAMPOID:
+			return convert_timestamp;
+		case TIMESTAMPTZOID:
+			return convert_timestamptz;
+		case INTERVALOID:
+			return converter->typmod < 0 ? convert_interval : NULL;
+		default:
+			return NULL;
+	}
 }

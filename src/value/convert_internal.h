@@ -13,6 +13,9 @@
 /* False where arithmetic on doubles is done in a wider type, and so rounds twice. */
 #define CONVERT_EXACT_DOUBLES (FLT_EVAL_METHOD == 0)
 
+/* A larger array or jsonb is declined, so no limit of core's is reached, and little memory kept. */
+#define CONVERT_MAX_COMPOSITE (128 * 1024)
+
 /*
  * Each family returns its direct conversion for a type, having set the fields
  * of the converter that it needs, or NULL if it has none.
@@ -22,7 +25,13 @@ extern DirectConversion convert_choose_numeric(Converter *converter, Oid type);
 extern DirectConversion convert_choose_datetime(Converter *converter, Oid type);
 extern DirectConversion convert_choose_string(Converter *converter, Oid type);
 extern DirectConversion convert_choose_enum(Converter *converter, Oid type);
+extern DirectConversion convert_choose_inet(Converter *converter, Oid type);
+extern DirectConversion convert_choose_array(Converter *converter, Oid type);
+extern DirectConversion convert_choose_jsonb(Converter *converter, Oid type);
 extern DirectConversion convert_choose_binary(Converter *converter, Oid type);
+
+extern bool convert_decline(Converter *converter, const char *text, int length, Arena *arena,
+							Datum *result);
 
 extern bool convert_receive_numeric(Converter *converter, const char *bytes, int length,
 									Arena *arena, Datum *result);
@@ -120,6 +129,22 @@ convert_take_sign(const char **text, int *length)
 	*text += width;
 	*length -= width;
 	return negative;
+}
+
+/* Within an array or a jsonb, a varlena must have the four-byte header. */
+static inline int
+convert_unpacked_size(Datum value)
+{
+	return (int) (VARHDRSZ + VARSIZE_ANY_EXHDR(DatumGetPointer(value)));
+}
+
+static inline void
+convert_unpack(Datum value, void *place)
+{
+	int size = convert_unpacked_size(value);
+
+	SET_VARSIZE(place, size);
+	memcpy(VARDATA(place), VARDATA_ANY(DatumGetPointer(value)), size - VARHDRSZ);
 }
 
 /* Like Int64GetDatum(), which on 32-bit platforms would allocate outside the arena. */

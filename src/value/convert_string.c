@@ -1,6 +1,6 @@
 /*
  * convert_string.c
- *	  Direct conversions to text, varchar, char and uuid.
+ *	  Direct conversions to text, varchar, char, uuid and bytea.
  *
  * Short strings get the one-byte header that they will have in a tuple.
  */
@@ -165,6 +165,29 @@ convert_uuid(Converter *converter, const char *text, int length, Arena *arena, D
 	return length == 32 && decode_uuid(text, 0, arena, result);
 }
 
+static bool
+convert_bytea(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
+{
+	int size = length / 2 - 1;
+	char last[16];
+	bool is_valid = true;
+	char *bytes;
+	int done = 0;
+
+	if (length < 2 || length % 2 != 0 || text[0] != '\\' || text[1] != 'x')
+		return false;
+	text += 2;
+	bytes = arena_alloc(arena, VARHDRSZ + size + sizeof(uint64));
+	SET_VARSIZE(bytes, VARHDRSZ + size);
+	*result = PointerGetDatum(bytes);
+	for (; size - done >= 8; done += 8, text += 16)
+		is_valid &= decode_hex(swar_load(text), swar_load(text + 8), VARDATA(bytes) + done);
+	if (done == size)
+		return is_valid;
+	memcpy(memset(last, '0', sizeof(last)), text, 2 * (size - done));
+	return is_valid && decode_hex(swar_load(last), swar_load(last + 8), VARDATA(bytes) + done);
+}
+
 DirectConversion
 convert_choose_string(Converter *converter, Oid type)
 {
@@ -180,6 +203,8 @@ convert_choose_string(Converter *converter, Oid type)
 			return type == VARCHAROID ? convert_varchar : convert_bpchar;
 		case UUIDOID:
 			return convert_uuid;
+		case BYTEAOID:
+			return convert_bytea;
 		default:
 			return NULL;
 	}

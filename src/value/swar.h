@@ -49,6 +49,20 @@ swar_first(uint64 word, int count)
 	return word & ((UINT64CONST(1) << (8 * count)) - 1);
 }
 
+/* Zero if no byte is below the limit, of at most 128; else its lowest bit is in the first that is. */
+static inline uint64
+swar_find_below(uint64 word, int limit)
+{
+	return (word - SWAR_EACH(limit)) & ~word & SWAR_HIGH_BITS;
+}
+
+/* The same for bytes that equal this one */
+static inline uint64
+swar_find(uint64 word, char byte)
+{
+	return swar_find_below(word ^ SWAR_EACH(byte), 1);
+}
+
 /* Are all bytes from 1 to 127? */
 static inline bool
 swar_is_ascii(const char *text, int length)

@@ -281,6 +281,77 @@ FROM unnest(ARRAY['America/New_York', 'Europe/Dublin', 'Europe/Moscow', 'Asia/Ko
 		'<+0330>-3:30', 'AAA3BBB,J100,J105', 'AAA-100BBB,M3.2.0,M11.1.0']) zone,
 	sample($$to_char(random_day() + random() * interval '1 day', 'YYYY-MM-DD HH24:MI:SS')$$) inputs;
 
+-- Times, intervals, addresses and bytes
+
+CREATE FUNCTION random_time(hours int) RETURNS text
+LANGUAGE sql AS $$
+	SELECT to_char(below(hours), 'FM9999900') || to_char(below(60), 'FM:00') ||
+		to_char(below(60), 'FM:00') || one_of('', '.' || digits(1 + below(9)))
+$$;
+
+SELECT is_direct('time' || typmod, inputs, 'times')
+FROM unnest('{"",(0),(2),(6)}'::text[]) typmod,
+	array_cat(sample('random_time(24)'), '{00:00,23:59:59.9999999,23:59:59.5}') inputs;
+SELECT is_safe('time', near_misses('23:59:59.5', '20:00', '10:00:00+01'), 'near misses');
+
+SELECT is_direct('interval', sample('random_time(1000000)') || sample($$make_interval(below(3), below(12),
+	0, below(3) * below(5000), secs => below(2) * random() * 1e6)$$) || '{1:02:03,"9999999 years"}', 'intervals');
+SET IntervalStyle = sql_standard;
+SELECT is_safe(type, near_misses('1 year 2 mons 3 days 04:05:59.5', '1 day', '9999999:00:00'), 'near misses')
+FROM unnest('{interval,interval(0),interval day}'::text[]) type;
+RESET IntervalStyle;
+
+SELECT is_direct('inet', sample($$concat_ws('.', below(256), below(256), below(11), below(256))$$),
+	'IPv4 addresses');
+SELECT is_safe(type, near_misses('255.25.0.199', '1.2.3.4/32', '::1'), 'near misses')
+FROM unnest('{inet,cidr}'::text[]) type;
+
+SELECT is_direct('bytea', sample($$'\x' || left(repeat(md5(random()::text) || 'ABCDEF', 9), 2 * below(150))$$),
+	'hexadecimal digits');
+SELECT is_safe('bytea', near_misses('\x', '\x0123456789abcdefABCD', '\001'), 'near misses');
+
+-- Arrays
+
+SELECT is_direct(type || '[]', sample(format('ARRAY(SELECT (%s)::%s FROM generate_series(1, below(9) + 0 * generate_series))',
+	element, type), 300), 'arrays')
+FROM (VALUES ('int2', 'below(999)'), ('int4', 'below(999999) - 999'), ('int8', 'digits(18)'),
+	('bool', 'random() < 0.5'), ('float4', 'random_decimal(3, 2)'), ('float8', 'random_decimal(6, 6)'),
+	('numeric', 'random_decimal(20, 9)'), ('numeric(9,3)', 'random_decimal(6, 3)'),
+	('date', 'random_day()'), ('timestamptz', 'random_day()'), ('time', 'random_time(24)'),
+	('interval', 'random_time(99)'), ('uuid', 'md5(random()::text)'), ('inet', $$'10.0.0.' || below(256)$$),
+	('labelled', $$one_of('', 'é', 'n7')$$), ('char(5)', 'digits(below(6))'),
+	('text', $$one_of('', 'NULL', 'a b', '{,}', 'é', digits(below(90)) || digits(below(90)))$$)) t (type, element);
+SELECT is_direct('int[]', ARRAY['{1, 2, "3"}', ARRAY(SELECT generate_series(1, 9000))::text], 'other spellings');
+SELECT is_safe(type, near_misses('{1,"2", 3}', '{}', '{null,"a b"}', '{{1},{2}}', '[0:0]={1}', '{nul}', '{"\\x01"}',
+	'{12345678,"123456789"}'), 'near misses')
+FROM unnest('{int[],text[],varchar(1)[],bytea[],jsonb[],int2vector}'::text[]) type;
+SELECT is(compare('{a,b}', 'bpchar[]'::regtype, typmod_of('char(100000)'), ''), 'declined',
+	'padding cannot make an array of any size');
+
+-- jsonb
+
+CREATE FUNCTION random_json(depth int) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+	count int := below(7) * below(3);
+	space text := one_of('', '', ' ', E'\n\t');
+BEGIN
+	RETURN CASE CASE WHEN depth = 0 THEN below(2) WHEN depth > 2 THEN 2 ELSE below(6) END
+		WHEN 0 THEN (SELECT format('[%s]', string_agg(random_json(depth + 1), ',' || space))
+			FROM generate_series(1, count))
+		WHEN 1 THEN (SELECT format('{%s}', string_agg(format('"%s%s":%s%s', one_of('', 'é', 'key'), n, space,
+				random_json(depth + 1)), ',' ORDER BY random()))
+			FROM generate_series(1, count) n)
+		ELSE one_of('true', 'false', 'null', '""', '"é €"', '"' || digits(below(40)) || '"', '-0', '0.00',
+			random_decimal(20, 9)::numeric::text) END || space;
+END $$;
+
+SELECT is_direct('jsonb', sample('random_json(0)', 500) || (SELECT json_object_agg(n, n)::text
+	FROM generate_series(99, 1, -1) n), 'documents');
+SELECT is_direct('jsonb[]', ARRAY['{[1],"{}","[true, 2]"}'], 'arrays');
+SELECT is_safe('jsonb', near_misses('{"a":[1,-2.5],"b":{"":null}}', '[true,[],{}]', '{"a":1,"c":2,"b":3}',
+	'"a"', '["\u00e9"]', '[1e5]') || (repeat('[', 99) || repeat(']', 99)), 'near misses');
+
 -- Domains, and types with no direct conversion
 
 CREATE DOMAIN amount AS numeric(5, 2);
@@ -288,11 +359,14 @@ CREATE DOMAIN price AS amount CHECK (VALUE > 0);
 CREATE DOMAIN code AS varchar(3) NOT NULL CHECK (VALUE = upper(VALUE));
 CREATE DOMAIN recent AS date CHECK (VALUE >= '2000-01-01');
 CREATE DOMAIN host AS inet NOT NULL CHECK (family(VALUE) = 4);
+CREATE DOMAIN couple AS int[] CHECK (cardinality(VALUE) = 2);
 CREATE DOMAIN privilege AS aclitem NOT NULL;
 
 SELECT is_direct('amount', '{1.5,-999.99}', 'values of a domain with no constraints');
 SELECT is_safe('amount', '{1.555,1000}', 'values beyond the base type''s typmod');
 SELECT is(compare('1', 'price'::regtype, -1, ''), 'declined', 'constraints are never bypassed');
+SELECT is(compare('{1}', 'price[]'::regtype, -1, ''), 'declined', 'nor are those of elements');
+SELECT is_direct('amount[]', ARRAY['{1.5,-999.99}'], 'elements of a domain with no constraints');
 
 SELECT is(split_part(outcome(input, type::regtype), ' | ', 1), expected,
 	format('%L as %s', input, type))
@@ -304,6 +378,7 @@ FROM (VALUES
 	('recent', '13/01/2026', '2026-01-13'), ('recent', '03/04/2026', '22R02'),
 	('recent', '31.12.1999', '23514'),
 	('host', '192.0.2.1', '192.0.2.1'), ('host', '::1', '23514'), ('host', NULL, '23502'),
+	('couple', '{1,2}', '{1,2}'), ('couple', '{1}', '23514'),
 	('privilege', NULL, '23502'), ('privilege', '=r/pg_monitor', '=r/pg_monitor'),
 	('int4', ' 42 ', '42'), ('int4', '', '22P02'), ('int4[]', '{1, 2}', '{1,2}'),
 	('jsonb', '{"a":1}', '{"a": 1}'), ('interval', '90 min', '01:30:00'), ('name', 'x', 'x')

@@ -28,6 +28,13 @@ CALL add('{"type": "timestamptz"}', '2026-03-29T02:30:00.123456+05:30', '2026-10
 	'Dy DD.MM.YYYY HH24 TZ\nWed 04.03.2026 01 CET');
 CALL add('{"type": "time"}', '23:59:60', '01:02:03.5', 'HH24MISS\n010203');
 CALL add('{"type": "timetz"}', '01:02:03+04', 'HH:MI am OF\n01:02 pm +04:30');
+CALL add('{"type": "interval"}', '1 year 2 mons 3 days 104:05:06.789', '00:00:01', '2 days');
+CALL add('{"type": "inet"}', '192.0.2.255', '10.0.0.0/8');
+CALL add('{"type": "bytea"}', '\\x0123456789abcdefABCD');
+CALL add('{"type": "integer[]"}', '{1,-22, "333"}', '{}', '{{1},{NULL}}');
+CALL add('{"type": "varchar(9)[]"}', '{é,"a b","",null,"\\""}');
+CALL add('{"type": "timestamp[]"}', '{"2026-03-04 01:02:03",2026-03-04}');
+CALL add('{"type": "jsonb"}', '{"b": [1, -2.50, true, null], "a": {"é": "x"}, "cc": []}', '[1e3, "\\u00e9"]');
 CALL add('{"type": "daterange[]"}', '{"[2026-01-31,31/12/2026)"}');
 
 -- These are compared with to_date() and to_timestamp().
