@@ -1,10 +1,68 @@
 /*
  * stored_rows.c
  *	  Reads and writes the tables result_block and held_item.
+ *
+ * A block fills a page, so a result has very many.  They are added and read without SQL,
+ * which would copy each of them three more times.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/hio.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "storage/freespace.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
 #include "catalog/stored_rows.h"
+#include "catalog/zero_pages.h"
+
+/* The table grows by so many pages at once, and the WAL writer is woken as often. */
+#define PAGES_AT_ONCE 64
+
+/* The columns of result_block.  The first two are its key. */
+enum
+{
+	COLUMN_RUN = 1,
+	COLUMN_NUMBER,
+	COLUMN_IMAGES,
+};
+
+struct BlockStream
+{
+	int64 run_id;
+	int64 number; /* of the next block */
+	Relation table;
+	Relation index;
+
+	/* For adding */
+	BulkInsertState bulk;
+	IndexInfo *index_info;
+	BlockNumber next_page; /* of those that it has added to the table */
+	int pages_left;
+
+	/* For reading */
+	SysScanDesc scan;
+};
+
+static BlockStream *
+begin_stream(int64 run_id, int64 first, LOCKMODE lock)
+{
+	BlockStream *stream = palloc(sizeof(BlockStream));
+	Oid schema = get_namespace_oid("batch_catalog", false);
+
+	*stream = (BlockStream){run_id, first};
+	stream->table = table_open(get_relname_relid("result_block", schema), lock);
+	stream->index = index_open(get_relname_relid("result_block_pkey", schema), lock);
+	return stream;
+}
 
 /* Returns its number, and sets its size.  There must be one. */
 int64
@@ -18,25 +76,100 @@ stored_rows_last_block(int64 run_id, int *size)
 	return row_int64(row, "number");
 }
 
-void
-stored_rows_add_block(int64 run_id, int64 number, StringInfo images)
+BlockStream *
+stored_rows_begin_adding(int64 run_id)
 {
-	QUERY_ROW("INSERT INTO batch_catalog.result_block VALUES ($1, $2, $3)", arg_int64(run_id),
-			  arg_int64(number), arg_bytes(images));
+	BlockStream *stream = begin_stream(run_id, 0, RowExclusiveLock);
+
+	stream->bulk = GetBulkInsertState();
+	stream->index_info = BuildIndexInfo(stream->index);
+	return stream;
 }
 
-/* Returns false if there is none. */
-bool
-stored_rows_get_block(int64 run_id, int64 number, StringInfo images)
+/* That is only a hint: core still checks the page, which anyone may have used meanwhile. */
+static void
+offer_new_page(BlockStream *stream)
 {
-	Row *row = QUERY_ROW("SELECT images FROM batch_catalog.result_block"
-						 " WHERE step_run_id = $1 AND number = $2",
-						 arg_int64(run_id), arg_int64(number));
+	if (stream->pages_left == 0)
+	{
+		if (GetPageWithFreeSpace(stream->table, MaxHeapTupleSize) != InvalidBlockNumber)
+			return;
+		stream->pages_left = (int) Min(stream->number / 2 + 1, PAGES_AT_ONCE);
+		stream->next_page = zero_pages_add(stream->table, &stream->pages_left,
+										   stream->bulk->strategy);
+	}
+	ReleaseBulkInsertStatePin(stream->bulk);
+	RelationSetTargetBlock(stream->table, stream->next_page++);
+	stream->pages_left--;
+}
 
-	resetStringInfo(images);
-	if (row != NULL)
-		row_append_bytes(row, "images", images);
-	return row != NULL;
+/* One that is larger than a page needs a snapshot, for the TOAST table. */
+void
+stored_rows_add_block(BlockStream *stream, StringInfo images)
+{
+	Datum values[] = {Int64GetDatum(stream->run_id), Int64GetDatum(stream->number++),
+					  arg_bytes(images).value};
+	bool nulls[lengthof(values)] = {0};
+	HeapTuple row = heap_form_tuple(RelationGetDescr(stream->table), values, nulls);
+
+	if (!CORE_EXTENDS_IN_BULK && images->len > BLCKSZ / 2 && images->len <= STORED_BLOCK_BYTES)
+		offer_new_page(stream);
+	heap_insert(stream->table, row, GetCurrentCommandId(true), 0, stream->bulk);
+	(void) index_insert(stream->index, values, nulls, &row->t_self, stream->table, UNIQUE_CHECK_YES,
+						false, stream->index_info);
+	if (stream->number % PAGES_AT_ONCE == 0)
+		XLogSetAsyncXactLSN(XactLastRecEnd);
+}
+
+BlockStream *
+stored_rows_begin_reading(int64 run_id, int64 first)
+{
+	BlockStream *stream = begin_stream(run_id, first, AccessShareLock);
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], COLUMN_RUN, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(run_id));
+	ScanKeyInit(&keys[1], COLUMN_NUMBER, BTGreaterEqualStrategyNumber, F_INT8GE,
+				Int64GetDatum(first));
+	PushActiveSnapshot(GetLatestSnapshot());
+	stream->scan = systable_beginscan_ordered(stream->table, stream->index, GetActiveSnapshot(),
+											  lengthof(keys), keys);
+	return stream;
+}
+
+/* Copies it into the arena.  Returns false if there is none. */
+bool
+stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images)
+{
+	HeapTuple row = systable_getnext_ordered(stream->scan, ForwardScanDirection);
+	Datum values[COLUMN_IMAGES];
+	bool nulls[COLUMN_IMAGES];
+	bytea *bytes;
+
+	if (row == NULL)
+		return false;
+	heap_deform_tuple(row, RelationGetDescr(stream->table), values, nulls);
+	if (DatumGetInt64(values[COLUMN_NUMBER - 1]) != stream->number++)
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("some of the rows that the step has stored are missing"));
+	bytes = DatumGetByteaPP(values[COLUMN_IMAGES - 1]);
+	*images = (StringInfoData){.len = (int) VARSIZE_ANY_EXHDR(bytes)};
+	images->data = memcpy(arena_alloc(arena, images->len), VARDATA_ANY(bytes), images->len);
+	return true;
+}
+
+void
+stored_rows_end(BlockStream *stream)
+{
+	if (stream->scan != NULL)
+	{
+		systable_endscan_ordered(stream->scan);
+		PopActiveSnapshot();
+	}
+	else
+		FreeBulkInsertState(stream->bulk);
+	index_close(stream->index, NoLock);
+	table_close(stream->table, NoLock);
 }
 
 void

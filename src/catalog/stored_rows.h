@@ -5,13 +5,26 @@
 #ifndef BATCH_STORED_ROWS_H
 #define BATCH_STORED_ROWS_H
 
+#include "access/htup_details.h"
 #include "lib/stringinfo.h"
 
 #include "catalog/steps.h"
+#include "value/arena.h"
 
-/* The result of a query, in numbered blocks of row images */
-extern void stored_rows_add_block(int64 run_id, int64 number, StringInfo images);
-extern bool stored_rows_get_block(int64 run_id, int64 number, StringInfo images);
+/* The result of a query is in numbered blocks of row images.  So many bytes fill a page. */
+#define STORED_BLOCK_BYTES \
+	((int) MAXALIGN_DOWN(MaxHeapTupleSize - MAXALIGN(SizeofHeapTupleHeader) - 2 * sizeof(int64) - \
+						 VARHDRSZ))
+
+/* Either adds blocks or reads them, within one transaction */
+typedef struct BlockStream BlockStream;
+
+extern BlockStream *stored_rows_begin_adding(int64 run_id);
+extern void stored_rows_add_block(BlockStream *stream, StringInfo images);
+extern BlockStream *stored_rows_begin_reading(int64 run_id, int64 first);
+extern bool stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images);
+extern void stored_rows_end(BlockStream *stream);
+
 extern int64 stored_rows_last_block(int64 run_id, int *size);
 extern void stored_rows_delete_blocks(int64 run_id, int64 first, int64 end);
 

@@ -167,7 +167,8 @@ require_room_for_tie(const RowCollector *collector)
 }
 
 static pg_attribute_always_inline bool
-add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTuple tuple)
+add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTuple tuple,
+		bool is_in_place)
 {
 	Chunk *chunk = collector->chunk;
 	Items *items = &chunk->items;
@@ -199,7 +200,7 @@ add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTup
 	items->count++;
 	if (tuple != NULL)
 		copy_tuple(items, collector->references, tuple);
-	else
+	else if (!is_in_place)
 		copy_references(items, collector->references);
 	collector->keys.count++;
 	if (collector->key_references != NIL)
@@ -211,7 +212,14 @@ add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTup
 bool
 row_collector_add(RowCollector *collector, const Datum *values, const bool *nulls)
 {
-	return add_row(collector, values, nulls, NULL);
+	return add_row(collector, values, nulls, NULL, false);
+}
+
+/* The same, for values that are in the chunk's arena already */
+bool
+row_collector_add_in_place(RowCollector *collector, const Datum *values, const bool *nulls)
+{
+	return add_row(collector, values, nulls, NULL, true);
 }
 
 void
@@ -229,5 +237,5 @@ row_collector_on_row(TupleTableSlot *row, void *collector)
 	if (tuple != NULL &&
 		(HeapTupleHasExternal(tuple) || HeapTupleHeaderGetNatts(tuple->t_data) < row->tts_nvalid))
 		tuple = NULL;
-	return add_row(collector, row->tts_values, row->tts_isnull, tuple);
+	return add_row(collector, row->tts_values, row->tts_isnull, tuple, false);
 }

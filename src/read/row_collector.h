@@ -33,6 +33,8 @@ extern RowCollector *row_collector_create(const char *source, Key *key, Ties tie
 extern void row_collector_set_shape(RowCollector *collector, TupleDesc rows);
 extern void row_collector_begin(RowCollector *collector, Chunk *chunk, ChunkLimits limits);
 extern bool row_collector_add(RowCollector *collector, const Datum *values, const bool *nulls);
+extern bool row_collector_add_in_place(RowCollector *collector, const Datum *values,
+									   const bool *nulls);
 
 /* For a statement's hooks, with the collector as their argument */
 extern void row_collector_on_plan(QueryDesc *query, void *collector);

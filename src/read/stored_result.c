@@ -11,13 +11,12 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/stored_rows.h"
 #include "read/stored_result.h"
 #include "value/json.h"
 #include "value/row_image.h"
-
-#define BLOCK_BYTES (256 * 1024)
 
 typedef struct Place
 {
@@ -40,8 +39,9 @@ typedef struct StoredResult
 	RowCollector *collector;
 	int natts;
 
+	/* While it is taken or read */
+	BlockStream *blocks;
 	StringInfoData images;
-	int64 block; /* that the images are of, or -1 */
 
 	bool is_taken;
 	Place end; /* or zeros, until it is looked up */
@@ -78,7 +78,7 @@ adopt_columns(StoredResult *result, const char *columns)
 static void
 flush_block(StoredResult *result)
 {
-	stored_rows_add_block(result->run_id, result->block++, &result->images);
+	stored_rows_add_block(result->blocks, &result->images);
 	resetStringInfo(&result->images);
 }
 
@@ -93,11 +93,13 @@ store_row(TupleTableSlot *row, void *argument)
 {
 	StoredResult *result = argument;
 	MemoryContext caller = MemoryContextSwitchTo(result->row_context);
+	Size size;
 
 	slot_getallattrs(row);
-	row_image_append(result->codec, &result->images, row->tts_values, row->tts_isnull);
-	if (result->images.len >= BLOCK_BYTES)
+	size = row_image_prepare(result->codec, row->tts_values, row->tts_isnull);
+	if (result->images.len > 0 && result->images.len + size > STORED_BLOCK_BYTES)
 		flush_block(result);
+	row_image_put(result->codec, &result->images);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(result->row_context);
 	return true;
@@ -107,32 +109,34 @@ static void
 take_result(StoredResult *result)
 {
 	stored_rows_delete_blocks(result->run_id, 0, PG_INT64_MAX);
-	resetStringInfo(&result->images);
-	result->block = 0;
+	result->blocks = stored_rows_begin_adding(result->run_id);
+	initStringInfo(&result->images);
 	(void) statement_run(statement_parse_own(result->select, result->source->bindings),
 						 &(StatementCall){NULL, begin_taking, store_row, result});
+	PushActiveSnapshot(GetTransactionSnapshot());
 	if (result->images.len > 0)
 		flush_block(result);
-	result->block = -1;
+	PopActiveSnapshot();
+	stored_rows_end(result->blocks);
+	pfree(result->images.data);
 }
 
-/* Returns false at the end of the result. */
-static bool
-go_to(StoredResult *result, Place *place)
+/* A chunk's blocks lie among its values.  Returns false at the end of the result. */
+static inline bool
+go_to(StoredResult *result, Chunk *chunk, Place *place)
 {
-	for (;; *place = (Place){place->block + 1})
+	StringInfo images = &result->images;
+
+	while (unlikely(place->offset >= images->len))
 	{
-		if (result->block != place->block)
-		{
-			result->block = -1;
-			if (!stored_rows_get_block(result->run_id, place->block, &result->images))
-				return false;
-			result->block = place->block;
-		}
-		result->images.cursor = place->offset;
-		if (place->offset < result->images.len)
-			return true;
+		if (images->len > 0)
+			*place = (Place){place->block + 1};
+		if (!stored_rows_next_block(result->blocks, &chunk->items.arena, images))
+			return false;
+		images->cursor = place->offset;
+		row_image_open(result->codec, images);
 	}
+	return true;
 }
 
 static bool
@@ -149,6 +153,7 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 	Place place = result->committed;
 	Datum *values;
 	bool *nulls;
+	bool (*add)(RowCollector *, const Datum *, const bool *);
 
 	if (!result->is_taken)
 		take_result(result);
@@ -156,14 +161,17 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 	if (!result->is_taken)
 		return;
 
+	add = row_image_reads_in_place(result->codec) ? row_collector_add_in_place : row_collector_add;
 	values = palloc(sizeof(Datum) * result->natts);
 	nulls = palloc(result->natts);
+	result->blocks = stored_rows_begin_reading(result->run_id, place.block);
+	result->images.len = 0;
 	MemoryContextSwitchTo(result->row_context);
-	while (!(chunk->ends_cut = is_at_bound(result, place)) && go_to(result, &place))
+	while (!(chunk->ends_cut = is_at_bound(result, place)) && go_to(result, chunk, &place))
 	{
 		CHECK_FOR_INTERRUPTS();
 		row_image_read(result->codec, &result->images, values, nulls);
-		if (!row_collector_add(result->collector, values, nulls))
+		if (!add(result->collector, values, nulls))
 			break;
 		place.offset = result->images.cursor;
 		chunk->origins[chunk->items.count - 1] = (Origin){.number = place.block,
@@ -171,6 +179,7 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 		MemoryContextReset(result->row_context);
 	}
 	MemoryContextSwitchTo(chunk->context);
+	stored_rows_end(result->blocks);
 	chunk->ends_input = !result->collector->is_full;
 }
 
@@ -184,8 +193,8 @@ place_after(const Chunk *chunk, int count)
 static double
 distance(Place from, Place to)
 {
-	return (double) (to.block - from.block) * BLOCK_BYTES + Min(to.offset, BLOCK_BYTES) -
-		   Min(from.offset, BLOCK_BYTES);
+	return (double) (to.block - from.block) * STORED_BLOCK_BYTES +
+		   Min(to.offset, STORED_BLOCK_BYTES) - Min(from.offset, STORED_BLOCK_BYTES);
 }
 
 static double
@@ -309,7 +318,5 @@ stored_result_create(RowSource *source)
 	result->context = CurrentMemoryContext;
 	result->row_context = AllocSetContextCreate(CurrentMemoryContext, "batch stored row",
 												ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&result->images);
-	result->block = -1;
 	return &result->base;
 }

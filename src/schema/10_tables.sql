@@ -209,8 +209,16 @@ CREATE TABLE batch_catalog.result_block (
     number      bigint NOT NULL,
     images      bytea NOT NULL,
     PRIMARY KEY (step_run_id, number)
-);
+) USING heap;
 ALTER TABLE batch_catalog.result_block ALTER images SET STORAGE EXTERNAL;
+
+-- Only a block that no page can hold goes to the TOAST table.
+DO $$
+BEGIN
+    EXECUTE pg_catalog.format('ALTER TABLE batch_catalog.result_block SET (toast_tuple_target = %s)',
+                              pg_catalog.current_setting('block_size')::integer - 32);
+END
+$$;
 
 -- How far a step has come in a file.  See "Files" in src/README.md.
 CREATE TABLE batch_catalog.loaded_file (

@@ -1,0 +1,76 @@
+-- The blocks in which a result is stored give back the rows of its query, whatever they hold.
+\ir include/loading.sql
+\ir include/jobs.sql
+\ir include/exporting.sql
+SELECT no_plan();
+SET jit = off;
+
+CREATE PROCEDURE store_and_compare(query text, label text, chunk_size int = NULL, workers int = NULL,
+	processor text = NULL, INOUT verdict text = NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+	job text := new_job();
+	have text[];
+	want text[];
+BEGIN
+	EXECUTE format('CREATE TABLE %I AS %s WITH NO DATA', job, query);
+	PERFORM batch.add_step(job, 'copy', batch.query_reader(query), batch.table_writer(job),
+		chunk_size => chunk_size, workers => workers, processor => processor);
+	CALL attempt(job);
+	EXECUTE format('SELECT array_agg(t::text ORDER BY t::text) FROM %I t', job) INTO have;
+	EXECUTE format('SELECT array_agg(t::text ORDER BY t::text) FROM (%s) t', query) INTO want;
+	verdict := is(coalesce((latest(job)).message, first_difference(have, want)), NULL, seeded(label));
+END $$;
+
+CREATE TABLE sample AS SELECT * FROM any_values(700);
+CALL store_and_compare('TABLE sample', 'values of which some are stored as text');
+ALTER TABLE sample DROP mood, DROP pair;
+CALL store_and_compare('TABLE sample', 'values that are read where they lie', chunk_size => 37);
+CALL store_and_compare('TABLE sample', 'by several workers', chunk_size => 50, workers => 2);
+
+-- Each follows one of odd length.
+CREATE TABLE aligned AS
+SELECT repeat('x', pick(0, 9)) AS a, sometimes_null(ARRAY[random(), pick(1, 9)]) AS floats,
+	random() < 0.5 AS b, sometimes_null(array_fill(random(), ARRAY[pick(1, 40)])) AS more_floats,
+	chr(pick(1, 127))::"char" AS c, sometimes_null(format('%s 2', pick(1, 9))::int2vector) AS plain,
+	pick(-9, 9)::smallint AS d, sometimes_null(point(random(), 1)) AS spot,
+	''::text AS e, sometimes_null(md5(random()::text)::name) AS label,
+	format('%s', pick(1, 999))::tsquery AS query, '(1,2)'::tid AS address, '08:00:2b:01:02:03'::macaddr AS mac
+FROM generate_series(1, 900);
+CALL store_and_compare('TABLE aligned', 'values that must be aligned',
+	processor => 'SELECT * FROM items WHERE d BETWEEN -9 AND 9');
+
+-- From empty to several pages; in line, compressed, and in the TOAST table
+CREATE TABLE sized AS
+SELECT id, (SELECT string_agg(md5(random()::text), '') FROM generate_series(1, length / 32)) AS noise,
+	repeat('ab', one_of(ARRAY[0, 63, 64, 3000, 900000])) AS compressed
+FROM (SELECT id, one_of(ARRAY[0, pick(0, 200), pick(3900, 4200), pick(7900, 8300), 30000]) AS length
+	FROM generate_series(1, 60) id) lengths;
+CALL store_and_compare('TABLE sized', 'rows of any size', chunk_size => 7);
+CALL store_and_compare($$SELECT repeat('x', n) AS filler FROM generate_series(8080, 8130) n$$,
+	'rows that just fill a page, and that just do not');
+CALL store_and_compare('SELECT NULL::int AS a, NULL::text AS b FROM generate_series(1, 20000)',
+	'rows of only nulls');
+
+CREATE TABLE counted (n int);
+SELECT batch.create_job('bare'), batch.add_step('bare', 'count',
+	batch.query_reader('SELECT FROM generate_series(1, 9000)'),
+	batch.sql_writer('INSERT INTO counted SELECT 1 FROM items')) \gset
+CALL attempt('bare');
+SELECT is(count(*), 9000::bigint, 'rows of no columns') FROM counted;
+
+ALTER TABLE counted ADD CONSTRAINT not_yet CHECK (n <> 5);
+SELECT batch.create_job('damaged'), batch.add_step('damaged', 'copy',
+	batch.query_reader('SELECT generate_series(1, 9000) AS n'), batch.table_writer('counted')) \gset
+CALL attempt('damaged');
+ALTER TABLE counted DROP CONSTRAINT not_yet;
+UPDATE batch_catalog.result_block
+SET images = substr(images, 2, 1) || substr(images, 1, 1) || substr(images, 3) WHERE number = 2;
+CALL attempt('damaged');
+SELECT is(outcome('damaged'), 'FAILED XX001', 'a block in the other order of bytes is refused');
+DELETE FROM batch_catalog.result_block WHERE number = 2;
+CALL attempt('damaged');
+SELECT is((latest('damaged')).message, 'some of the rows that the step has stored are missing',
+	'so is a result that lacks one');
+
+SELECT * FROM finish();
