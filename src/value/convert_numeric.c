@@ -24,10 +24,6 @@
 #define SMALL_WHOLE_DIGITS 8
 #define SMALL_FRACTION_DIGITS 4
 
-/* numeric_send() begins with the number of groups, the weight, the sign and the scale. */
-#define SENT_HEADER_WORDS 4
-#define SENT_NEGATIVE 0x4000
-
 typedef struct Decimal
 {
 	const char *whole;

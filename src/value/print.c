@@ -2,10 +2,12 @@
  * print.c
  *	  Sets up printers, and calls output functions.
  *
- * The other direct conversions are in print_number.c and print_datetime.c.
+ * The other direct conversions are in print_number.c, print_datetime.c and print_binary.c,
+ * and the compositions in print_array.c and print_jsonb.c.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
@@ -13,6 +15,9 @@
 
 #include "value/print.h"
 #include "value/swar.h"
+
+/* A larger value is left to its output function, so that a printer keeps little memory. */
+#define MAX_COMPOSED_SIZE (32 * 1024)
 
 uint32 print_digit_groups[10000];
 
@@ -90,9 +95,15 @@ printer_create(Oid type, PrintStyle style)
 	printer->style = style;
 	printer->is_string = type == TEXTOID || type == VARCHAROID || type == BPCHAROID ||
 						 type == JSONOID;
-	printer->direct = choose_conversion(printer);
+	printer->direct = style == PRINT_BINARY ? print_choose_binary(printer) :
+											  choose_conversion(printer);
 	getTypeOutputInfo(type, &output, &is_varlena);
 	fmgr_info(output, &printer->output);
+	printer->compose = print_choose_array(printer);
+	if (printer->compose == NULL)
+		printer->compose = print_choose_jsonb(printer);
+	if (printer->compose != NULL)
+		initStringInfo(&printer->composed);
 	return printer;
 }
 
@@ -107,6 +118,10 @@ print_value(Printer *printer, Datum value)
 	end = printer->direct != NULL ? printer->direct(printer, value, printer->scratch) : NULL;
 	if (end != NULL)
 		return (Span){printer->scratch, (int) (end - printer->scratch)};
+	printer->composed.len = 0;
+	if (printer->compose != NULL && toast_raw_datum_size(value) <= MAX_COMPOSED_SIZE &&
+		printer->compose(printer, value, &printer->composed))
+		return (Span){printer->composed.data, printer->composed.len};
 	if (printer->style == PRINT_XSD &&
 		(type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID))
 		return span_of(JsonEncodeDateTime(NULL, value, type, NULL));

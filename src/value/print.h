@@ -10,17 +10,19 @@
 #define BATCH_PRINT_H
 
 #include "fmgr.h"
+#include "lib/stringinfo.h"
 
 #include "compat.h"
 
-/* A direct conversion may overwrite this many bytes, and gives only these characters. */
+/* A direct conversion may overwrite this many bytes, and its text has only these characters. */
 #define PRINT_ROOM 128
 #define PRINT_ALPHABET "0123456789abcdeflrstuT+-.: "
 
 typedef enum PrintStyle
 {
 	PRINT_SQL,
-	PRINT_XSD, /* Booleans, dates and timestamps as to_json() spells them, less its quotes */
+	PRINT_XSD,	  /* Booleans, dates and timestamps as to_json() spells them, less its quotes */
+	PRINT_BINARY, /* only for the direct conversion: a field of COPY's binary format */
 } PrintStyle;
 
 /* Bytes that need not end with a NUL */
@@ -35,6 +37,9 @@ typedef struct Printer Printer;
 /* Returns the end of what it has put at the place, or NULL to decline. */
 typedef char *(*DirectPrint)(Printer *printer, Datum value, char *place);
 
+/* For a value of many parts: appends its text, which may be any, or returns false to decline. */
+typedef bool (*Composition)(Printer *printer, Datum value, StringInfo out);
+
 struct Printer
 {
 	DirectPrint direct; /* or NULL */
@@ -44,7 +49,9 @@ struct Printer
 	/* Private */
 	PrintStyle style;
 	FmgrInfo output;
-	struct ZoneCache *zone_cache;
+	Composition compose; /* or NULL */
+	StringInfoData composed;
+	void *detail; /* the conversion's own */
 	char scratch[PRINT_ROOM];
 };
 
@@ -66,11 +73,30 @@ print_digits(uint32 first, uint32 second)
 /* For print.c.  Each returns NULL for a type that is not its own. */
 extern DirectPrint print_choose_number(Printer *printer);
 extern DirectPrint print_choose_datetime(Printer *printer);
+extern DirectPrint print_choose_binary(Printer *printer);
+extern Composition print_choose_array(Printer *printer);
+extern Composition print_choose_jsonb(Printer *printer);
 
 static inline Span
 span_of(const char *string)
 {
 	return (Span){string, (int) strlen(string)};
+}
+
+/* Unlike StringInfo's own functions, those here leave no NUL at the end, only room for it. */
+static inline char *
+span_reserve(StringInfo out, int length)
+{
+	if (unlikely(length >= out->maxlen - out->len))
+		enlargeStringInfo(out, length);
+	return out->data + out->len;
+}
+
+static inline void
+span_append(StringInfo out, Span text)
+{
+	memcpy(span_reserve(out, text.length), text.data, text.length);
+	out->len += text.length;
 }
 
 static inline Span

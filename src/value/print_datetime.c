@@ -166,7 +166,7 @@ print_timestamptz(Printer *printer, Datum value, char *place)
 	seconds = (uint64) (timestamp - FIRST_DAY * USECS_PER_DAY) / USECS_PER_SEC;
 	time = (int64) seconds + UNIX_SECONDS_OF_FIRST_DAY;
 	start = time - (int64) (seconds % (1 << PERIOD_BITS));
-	period = &printer->zone_cache->periods[(seconds >> PERIOD_BITS) % CACHED_PERIODS];
+	period = &((ZoneCache *) printer->detail)->periods[(seconds >> PERIOD_BITS) % CACHED_PERIODS];
 	if (unlikely(period->zone != session_timezone || period->start != start))
 		fill_period(period, start);
 	offset = period->offsets[time >= period->change];
@@ -200,7 +200,7 @@ print_choose_datetime(Printer *printer)
 		case TIMESTAMPOID:
 			return print_timestamp;
 		case TIMESTAMPTZOID:
-			printer->zone_cache = palloc0(sizeof(ZoneCache));
+			printer->detail = palloc0(sizeof(ZoneCache));
 			return print_timestamptz;
 		default:
 			return NULL;

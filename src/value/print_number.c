@@ -96,57 +96,37 @@ print_float8(Printer *printer, Datum value, char *place)
 	return place + double_to_shortest_decimal_bufn(DatumGetFloat8(value), place);
 }
 
-/* Groups that are not stored are zero. */
-static inline uint32
-numeric_group(Span numeric, int index)
-{
-	uint16 group = 0;
-
-	if (index >= 0 && index + 1 < numeric.length / (int) sizeof(group))
-		memcpy(&group, numeric.data + (index + 1) * sizeof(group), sizeof(group));
-	return Min(group, 9999); /* were it corrupt */
-}
-
 static inline uint64
-two_groups(Span numeric, int index)
+two_groups(const ShortNumeric *numeric, int index)
 {
-	return print_digits(numeric_group(numeric, index), numeric_group(numeric, index + 1));
+	return print_digits(short_numeric_group(numeric, index),
+						short_numeric_group(numeric, index + 1));
 }
 
 static char *
 print_numeric(Printer *printer, Datum value, char *place)
 {
-	const char *pointer = DatumGetPointer(value);
-	Span numeric;
-	uint16 header;
-	int weight;
-	int scale;
+	ShortNumeric numeric;
 	int next;
 
-	if (VARATT_IS_COMPRESSED(pointer) || VARATT_IS_EXTERNAL(pointer))
-		return NULL;
-	numeric = span_of_text(value);
-	memcpy(&header, numeric.data, sizeof(header));
-	weight = (header & HEADER_WEIGHT_MASK) - 2 * (header & HEADER_WEIGHT_SIGN);
-	scale = (header & HEADER_SCALE_MASK) >> HEADER_SCALE_SHIFT;
-	if ((header & HEADER_FORM_MASK) != HEADER_SHORT || weight > MAX_WEIGHT)
+	if (!short_numeric_open(value, &numeric) || numeric.weight > MAX_WEIGHT)
 		return NULL;
 
 	*place = '-';
-	place += (header & HEADER_NEGATIVE) != 0;
+	place += numeric.negative;
 
 	/* Two groups at a time, so that the last pair ends at the point. */
-	next = weight < 0 ? weight - 1 : weight % 2 - 1;
-	place = put_leading(two_groups(numeric, next), place);
-	for (next += 2; next <= weight; next += 2, place += 2 * GROUP_DIGITS)
-		swar_store(place, two_groups(numeric, next) + SWAR_EACH('0'));
-	if (scale == 0)
+	next = numeric.weight < 0 ? numeric.weight - 1 : numeric.weight % 2 - 1;
+	place = put_leading(two_groups(&numeric, next), place);
+	for (next += 2; next <= numeric.weight; next += 2, place += 2 * GROUP_DIGITS)
+		swar_store(place, two_groups(&numeric, next) + SWAR_EACH('0'));
+	if (numeric.scale == 0)
 		return place;
 
 	*place++ = '.';
-	for (int done = 0; done < scale; done += 2 * GROUP_DIGITS, next += 2)
-		swar_store(place + done, two_groups(numeric, next) + SWAR_EACH('0'));
-	return place + scale;
+	for (int done = 0; done < numeric.scale; done += 2 * GROUP_DIGITS, next += 2)
+		swar_store(place + done, two_groups(&numeric, next) + SWAR_EACH('0'));
+	return place + numeric.scale;
 }
 
 DirectPrint

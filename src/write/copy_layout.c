@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "commands/copy.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
@@ -24,13 +23,6 @@ typedef struct TextLayout
 	const CopyFormatOptions *options;
 	Escapes escapes;
 } TextLayout;
-
-/* A field's detail in the binary format */
-typedef struct Sender
-{
-	FmgrInfo send;
-	int bits_length; /* or 0 */
-} Sender;
 
 const char *const copy_layout_options[] = {"format", "header",	  "delimiter", "quote",
 										   "escape", "null_text", "encoding",  NULL};
@@ -100,37 +92,18 @@ create_text(Jsonb *given)
 	return &text->base;
 }
 
-/* Is its Datum's integer all that the type sends? */
-static bool
-sends_its_bits(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT4OID ||
-		   type == FLOAT8OID || type == BOOLOID || type == DATEOID || type == TIMESTAMPOID ||
-		   type == TIMESTAMPTZOID;
-}
-
-static void
-append_sent(StringInfo out, Span bytes)
-{
-	pq_sendint32(out, bytes.length);
-	span_append(out, bytes);
-}
-
+/* A field's detail is its type's send function. */
 static void
 append_binary_value(RowLayout *layout, LayoutField *field, Datum value, StringInfo out)
 {
-	Sender *sender = field->detail;
+	bool is_as_stored = field->printer->is_string &&
+						pg_get_client_encoding() == GetDatabaseEncoding();
+	Span bytes = span_of_text(
+		is_as_stored ? value : PointerGetDatum(SendFunctionCall(field->detail, value)));
 
-	if (sender->bits_length > 0)
-	{
-		uint64 bits = pg_hton64((uint64) value << (64 - 8 * sender->bits_length));
-
-		append_sent(out, (Span){(char *) &bits, sender->bits_length});
-	}
-	else if (field->printer->is_string && pg_get_client_encoding() == GetDatabaseEncoding())
-		append_sent(out, span_of_text(value));
-	else
-		append_sent(out, span_of_text(PointerGetDatum(SendFunctionCall(&sender->send, value))));
+	(void) span_reserve(out, sizeof(int32) + bytes.length);
+	pq_writeint32(out, bytes.length);
+	span_append(out, bytes);
 }
 
 static void
@@ -143,14 +116,13 @@ set_binary_fields(RowLayout *layout)
 	for (int i = 0; i < layout->field_count; i++)
 	{
 		LayoutField *field = &layout->fields[i];
-		Sender *sender = field->detail = palloc0(sizeof(Sender));
 		Oid send;
 		bool is_varlena;
 
 		getTypeBinaryOutputInfo(field->printer->type, &send, &is_varlena);
-		fmgr_info(send, &sender->send);
-		if (sends_its_bits(field->printer->type) && get_typbyval(field->printer->type))
-			sender->bits_length = get_typlen(field->printer->type);
+		field->detail = palloc(sizeof(FmgrInfo));
+		fmgr_info(send, field->detail);
+		field->is_plain = true;
 		field->if_null = span_of("\377\377\377\377");
 	}
 }
@@ -169,7 +141,10 @@ create_binary(Jsonb *given)
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot specify %s for the binary format", of_text[i]));
 	}
-	*layout = (RowLayout){set_binary_fields, append_binary_value, .is_binary = true,
+	*layout = (RowLayout){set_binary_fields,
+						  append_binary_value,
+						  PRINT_BINARY,
+						  .is_binary = true,
 						  .opening = {binary_opening, sizeof(binary_opening)},
 						  .closing = span_of("\377\377")};
 	return layout;

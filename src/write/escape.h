@@ -8,8 +8,6 @@
 #ifndef BATCH_ESCAPE_H
 #define BATCH_ESCAPE_H
 
-#include "lib/stringinfo.h"
-
 #include "value/print.h"
 #include "value/swar.h"
 
@@ -31,22 +29,6 @@ typedef struct Escapes
 /* The replacement is not copied.  Many control characters must come in ascending order. */
 extern void escape_add(Escapes *escapes, char byte, const char *replacement);
 extern void escape_append_slowly(StringInfo out, Span text, const Escapes *escapes);
-
-/* Unlike StringInfo's own functions, those here leave no NUL at the end, only room for it. */
-static inline char *
-span_reserve(StringInfo out, int length)
-{
-	if (unlikely(length >= out->maxlen - out->len))
-		enlargeStringInfo(out, length);
-	return out->data + out->len;
-}
-
-static inline void
-span_append(StringInfo out, Span text)
-{
-	memcpy(span_reserve(out, text.length), text.data, text.length);
-	out->len += text.length;
-}
 
 #ifdef SWAR_HAVE_SSE2
 
@@ -83,7 +65,7 @@ escape_copy_ends(const Escapes *escapes, Span text, char *place, int size)
 
 #endif
 
-/* Copies the text, and returns true if any byte of it has a replacement. */
+/* Copies the text, unless any byte of it has a replacement; then it returns true. */
 static pg_attribute_always_inline bool
 escape_copy(const Escapes *escapes, Span text, char *place)
 {
@@ -98,9 +80,10 @@ escape_copy(const Escapes *escapes, Span text, char *place)
 			__m128i bytes = _mm_loadu_si128((const __m128i_u *) (text.data + start));
 
 			_mm_storeu_si128((__m128i_u *) (place + start), bytes);
-			found |= escape_match(escapes, bytes);
+			if (escape_match(escapes, bytes) != 0)
+				return true;
 		}
-		return found != 0;
+		return false;
 	}
 	if (text.length >= 8)
 		return escape_copy_ends(escapes, text, place, 8);

@@ -67,6 +67,31 @@ CALL like_copy(batch.copy_writer('/', 'csv'), 'FORMAT csv');
 CALL like_copy(batch.copy_writer('/', 'binary'), 'FORMAT binary');
 CALL like_row_to_json('TABLE sample');
 
+-- Arrays and jsonb
+
+CREATE FUNCTION any_json(depth int) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+	RETURN CASE CASE WHEN depth > 2 THEN pick(2, 5) ELSE pick(0, 2 * depth + 2) END
+		WHEN 0 THEN to_jsonb(ARRAY(SELECT any_json(depth + 1) FROM generate_series(1, pick(0, 5))))
+		WHEN 1 THEN (SELECT coalesce(jsonb_object_agg(awkward_text() || n, any_json(depth + 1)), '{}')
+			FROM generate_series(1, one_of(ARRAY[0, 1, 3, 40 / (depth + 1) / (depth + 1)])) n)
+		WHEN 2 THEN to_jsonb(awkward_text(ARRAY[E'\x01', E'\x1f', E'\x7f']))
+		WHEN 3 THEN signed(pick(0, 99999) || '.0' || digits(pick(0, 70)))::jsonb
+		ELSE one_of('{true, false, "null", 0, 1e90}'::jsonb[]) END;
+END $$;
+
+CREATE TABLE documents AS SELECT id, any_json(0) document FROM generate_series(1, 200) id
+UNION ALL SELECT 0, to_jsonb(ARRAY(SELECT generate_series(1, 9000)));
+CALL like_copy(batch.csv_writer('/'), 'FORMAT csv, HEADER', 'TABLE documents');
+CALL like_row_to_json('TABLE documents');
+
+SELECT format('CREATE TABLE arrays AS SELECT id / 4 id, %s FROM sample WHERE id < 600 GROUP BY 1',
+	string_agg(format('array_agg(%1$I) FILTER (WHERE %1$I IS NOT NULL OR id < 99) AS %1$I', attname), ', '))
+FROM pg_attribute WHERE attrelid = 'sample'::regclass AND attnum > 1 AND attname <> 'numbers' \gexec
+INSERT INTO arrays (id, whole, words)
+VALUES (-1, '{}', '{"", "nUll", nul, "{", "}"}'), (-2, '[0:1]={1,2}', '{{a},{b}}');
+CALL like_copy(batch.copy_writer('/'), 'FORMAT text', 'TABLE arrays');
+
 -- Settings
 
 CREATE TABLE moments (id serial PRIMARY KEY, instant timestamptz);
@@ -87,6 +112,7 @@ RESET TimeZone;
 SET DateStyle = 'German';
 SET extra_float_digits = 0;
 CALL like_copy(batch.csv_writer('/'), 'FORMAT csv, HEADER');
+CALL like_copy(batch.copy_writer('/'), 'FORMAT text', 'TABLE arrays');
 CALL like_row_to_json('TABLE sample');
 RESET DateStyle;
 RESET extra_float_digits;
