@@ -14,7 +14,6 @@
 
 #define FIRST_RECORDS 128
 #define GROWTH 8
-#define TARGET_USECS 250000
 #define TARGET_BYTES ((Size) 12 * 1024 * 1024)
 
 /* Workers wait for each other's chunks, and at the end all but one are idle. */
@@ -26,6 +25,12 @@
 
 /* Narrow items take more memory beside their values than in them. */
 #define MAX_ADAPTIVE_RECORDS 200000
+
+/* Those of a streamed chunk take none, but for their entries in the queue of triggers. */
+#define MAX_STREAMED_RECORDS 1000000
+
+/* It also watches the clock. */
+#define STREAMED_GROWTH 64
 
 /* A chunk is rolled back once it has changed this many times the rows that it should. */
 #define BUDGET_MARGIN 4
@@ -39,7 +44,7 @@ is_distributed(const ChunkSize *size)
 static double
 target_usecs(const ChunkSize *size)
 {
-	return is_distributed(size) ? DISTRIBUTED_TARGET_USECS : TARGET_USECS;
+	return is_distributed(size) ? DISTRIBUTED_TARGET_USECS : CHUNK_TARGET_USECS;
 }
 
 static Size
@@ -60,7 +65,7 @@ chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_s
 {
 	ChunkSize size = {
 		.fixed = (int) json_get_number(definition, "chunk_size", 0, 1, PG_INT32_MAX),
-		.most_rows = rows_per_second * TARGET_USECS / USECS_PER_SEC,
+		.most_rows = rows_per_second * CHUNK_TARGET_USECS / USECS_PER_SEC,
 		.earlier_calls = items_function_calls(),
 		.change_budget = (int64) 2 * FIRST_RECORDS,
 	};
@@ -78,8 +83,8 @@ chunk_size_begin(Jsonb *definition, const FaultPolicy *policy, double rows_per_s
 ChunkLimits
 chunk_size_limits(const ChunkSize *size)
 {
-	return (ChunkLimits){size->next, size->fixed > 0 ? CHUNK_MAX_BYTES : target_bytes(size),
-						 size->fixed > 0};
+	return (ChunkLimits){bounded(size, size->next),
+						 size->fixed > 0 ? CHUNK_MAX_BYTES : target_bytes(size), size->fixed > 0};
 }
 
 /* A cut may hold more than it was meant to, and what is left of it would be done alone. */
@@ -147,7 +152,7 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 	if (chunk->settled < chunk->records)
 		next = count * 1.5 + 1;
 	else if (chunk->settled >= size->next)
-		next *= chunk->has_faults ? 2 : GROWTH;
+		next *= chunk->has_faults ? 2 : chunk->may_stream ? STREAMED_GROWTH : GROWTH;
 
 	if (size->fixed == 0 && (chunk->settled >= size->next || scale < 1))
 		next = Min(next, count * scale);
@@ -155,7 +160,8 @@ chunk_size_adapt(ChunkSize *size, const ChunkMeasure *chunk)
 		next = Min(next, count * target_bytes(size) / (double) chunk->processed_bytes);
 	if (size->fixed == 0 && size->most_rows > 0 && chunk->rows > 0)
 		next = Min(next, count * size->most_rows / (double) chunk->rows);
-	size->next = bounded(size, next);
+	size->next = chunk->may_stream ? (int) Max(1, Min(next, MAX_STREAMED_RECORDS)) :
+									 bounded(size, next);
 }
 
 /* A cut is made by a guess, or before a filter, so its size is only scaled. */

@@ -7,6 +7,8 @@
 
 #include "engine/isolate.h"
 
+#define CHUNK_TARGET_USECS 250000
+
 typedef struct ChunkSize
 {
 	int fixed; /* the step's chunk_size, or 0 */
@@ -29,6 +31,7 @@ typedef struct ChunkMeasure
 	Size processed_bytes; /* or 0 */
 	int64 usecs;
 	bool has_faults;
+	bool may_stream; /* the next */
 } ChunkMeasure;
 
 extern ChunkSize chunk_size_begin(Jsonb *definition, const FaultPolicy *policy,

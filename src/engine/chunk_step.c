@@ -338,12 +338,12 @@ save_chunk(ChunkStep *step, StepRun *run, const Settled *settled, int count)
 	skips_store(run, step->chunk, count, step->is_reading_held);
 	if (held > 0 && !step->is_reading_held)
 		held_reader_hold(record->run_id, step->chunk, count);
-	record->counts.read += count - held - passed_over -
+	record->counts.read += settled->passed + count - held - passed_over -
 						   (record->counts.skipped[PHASE_READ] - unread);
-	run->paced_rows = writer->changes_some ? settled->items.written : count;
+	run->paced_rows = writer->changes_some ? settled->items.written : settled->passed + count;
 	record->counts.written += settled->items.written;
 	record->counts.filtered += settled->items.filtered - passed_over;
-	record->counts.commits += count > 0;
+	record->counts.commits += settled->passed + count > 0;
 
 	record->reader_state = if_changed(save_reader(step, count), step->reader_state);
 	record->counts.share_of_rest = share_of_rest(step->chunk, count, record->tally.records);
@@ -358,13 +358,14 @@ adapt_size(ChunkStep *step, const StepRun *run, const Settled *settled, int64 us
 	Chunk *chunk = step->chunk;
 	Processor *processor = step->pipeline.processor;
 	bool has_output = step->pipeline.ran != NULL && processor->output.count > 0;
-	ChunkMeasure measure = {chunk->items.count,
-							settled->count,
+	ChunkMeasure measure = {settled->passed + chunk->items.count,
+							settled->passed + settled->count,
 							run->paced_rows,
 							Max(has_output ? items_size(&processor->output) : 0,
 								step->pipeline.writer->held_bytes),
 							usecs,
-							step->isolation.screened_chunks > 0};
+							step->isolation.screened_chunks > 0,
+							chunk_stream_suits(step) && chunk->fault_count == 0};
 
 	double per_item = step->pipeline.writer->usecs_per_item;
 
@@ -414,13 +415,10 @@ lap(StepRun *run, Phase phase, int64 since)
 
 /* What a listener has seen read must commit, or it would see that again. */
 static void
-read_chunk(ChunkStep *step, StepRun *run)
+read_chunk(ChunkStep *step, StepRun *run, ChunkLimits limits)
 {
 	Chunk *chunk = step->chunk;
-	ChunkLimits limits;
 
-	chunk_size_tune(&step->size, run->definition, throttle_rate(run->throttle));
-	limits = chunk_share_begin(step, run);
 	listeners_fire(run->listeners, EVENT_BEFORE_READ, (EventDetail){0});
 	run->error_event = EVENT_READ_ERROR;
 	run->items = (ItemRange){&chunk->items};
@@ -454,13 +452,18 @@ read_and_write(ChunkStep *step, StepRun *run)
 	Chunk *chunk = step->chunk;
 	int64 start = working_time();
 	int64 time;
+	ChunkLimits limits;
+	bool may_stream;
 	Settled settled;
 	int count;
 
 	chunk_reset(chunk);
 	MemoryContextSwitchTo(chunk->context);
 	step->has_read_all = false;
-	read_chunk(step, run);
+	chunk_size_tune(&step->size, run->definition, throttle_rate(run->throttle));
+	limits = chunk_share_begin(step, run);
+	may_stream = chunk_stream_plan(step, &limits);
+	read_chunk(step, run, limits);
 	time = lap(run, PHASE_READ, start);
 
 	run->error_event = EVENT_PROCESS_ERROR;
@@ -470,8 +473,9 @@ read_and_write(ChunkStep *step, StepRun *run)
 	set_terms(step, run);
 	chunk_share_before_writing(step, run);
 	step->pipeline.error_event = &run->error_event;
-	settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count,
-							run->record.tally);
+	if (!may_stream || !chunk_stream_write(step, run, &settled))
+		settled = isolate_chunk(&step->pipeline, &run->policy, &step->isolation, chunk, count,
+								run->record.tally);
 	run->error_event = EVENT_WRITE_ERROR;
 	chunk_share_settle(step, run, &settled);
 	step->is_firing_deferred = true;
@@ -484,7 +488,8 @@ read_and_write(ChunkStep *step, StepRun *run)
 	run->items = (ItemRange){&chunk->items, chunk->faults, 0, count};
 	run->chunk = chunk;
 	run->record.counts.usecs[PHASE_PROCESS] += step->pipeline.process_usecs;
-	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs);
+	run->record.counts.usecs[PHASE_READ] += step->streaming.read_usecs;
+	time = lap(run, PHASE_WRITE, time + step->pipeline.process_usecs + step->streaming.read_usecs);
 
 	step->sharing.ends_cut = chunk->ends_cut && count == chunk->items.count;
 	step->ends_input = chunk->ends_input && count == chunk->items.count;
@@ -542,6 +547,7 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 {
 	ChunkStep *step = (ChunkStep *) body;
 	bool failed_deferred = step->is_firing_deferred;
+	bool failed_stream = chunk_stream_end(step, run, error);
 
 	step->is_firing_deferred = false;
 	if (!step->is_finishing)
@@ -556,7 +562,7 @@ end_chunk(StepBody *body, StepRun *run, const ErrorData *error)
 	if (step->pipeline.writer->is_over_budget)
 		chunk_size_exceeded_budget(&step->size);
 	step->pipeline.writer->is_over_budget = false;
-	if (error != NULL && error->sqlerrcode == ERRCODE_BATCH_REDO_CHUNK)
+	if (failed_stream || (error != NULL && error->sqlerrcode == ERRCODE_BATCH_REDO_CHUNK))
 		return true;
 
 	/* A deferred constraint has failed the whole chunk: from now on, look for the item. */

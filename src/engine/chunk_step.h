@@ -1,6 +1,6 @@
 /*
  * chunk_step.h
- *	  The state of a step that reads, processes and writes, for chunk_step.c and chunk_share.c.
+ *	  The state of a step that reads, processes and writes, for the files chunk_*.c.
  */
 #ifndef BATCH_CHUNK_STEP_H
 #define BATCH_CHUNK_STEP_H
@@ -24,6 +24,18 @@ typedef struct Sharing
 	int turns_to_wait;
 } Sharing;
 
+/* See chunk_stream.c */
+typedef struct Streaming
+{
+	bool is_ruled_out;
+	bool follows_faults;
+
+	/* Of the current chunk */
+	bool is_writing;
+	bool is_reading; /* a part, for the writer */
+	int64 read_usecs;
+} Streaming;
+
 typedef struct ChunkStep
 {
 	StepBody base;
@@ -42,6 +54,7 @@ typedef struct ChunkStep
 	bool is_firing_deferred;
 	bool is_shared; /* by its definition */
 	Sharing sharing;
+	Streaming streaming;
 
 	/* Items that are held for another try; see held_reader.c */
 	bool has_held;
@@ -67,6 +80,12 @@ extern void chunk_share_settle(ChunkStep *step, StepRun *run, Settled *settled);
 extern void chunk_share_end(ChunkStep *step, const StepRun *run, const ErrorData *error);
 extern bool chunk_share_offer(StepBody *body, StringInfo place);
 extern void chunk_share_withdraw(StepBody *body);
+
+/* chunk_stream.c */
+extern bool chunk_stream_suits(const ChunkStep *step);
+extern bool chunk_stream_plan(const ChunkStep *step, ChunkLimits *limits);
+extern bool chunk_stream_write(ChunkStep *step, StepRun *run, Settled *settled);
+extern bool chunk_stream_end(ChunkStep *step, const StepRun *run, const ErrorData *error);
 
 /* The reader may have found that earlier skips have been corrected. */
 static inline SkipTally

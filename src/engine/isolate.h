@@ -22,6 +22,7 @@ typedef struct Settled
 	PipelineCounts items;
 	SkipTally tally;
 	const char *refusal; /* why the step must fail at the next record; or NULL */
+	int passed;			 /* records of the earlier parts of a streamed chunk */
 } Settled;
 
 extern Settled isolate_chunk(Pipeline *pipeline, const FaultPolicy *policy, IsolationMemory *memory,

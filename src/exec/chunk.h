@@ -49,6 +49,9 @@ typedef struct ItemRange
 	int current;
 
 	bool is_alone; /* one item or group, or all the rows that a processor made of it */
+
+	/* May be NULL.  A scan that has read all may ask for others in their place, from 0 on. */
+	bool (*next_part)(struct ItemRange *range);
 } ItemRange;
 
 /* Where a record came from */

@@ -53,7 +53,14 @@ next_item(ScanState *node)
 
 	while (scan->next < range->end && !range_includes(range, scan->next))
 		scan->next++;
-	if (scan->next == range->end)
+	if (unlikely(scan->next >= range->end) && range->next_part != NULL)
+	{
+		if (range->next_part(range))
+			scan->next = 0;
+		else
+			range->next_part = NULL;
+	}
+	if (scan->next >= range->end)
 	{
 		range->current = -1;
 		return ExecClearTuple(slot);

@@ -420,6 +420,10 @@ execute_plans(Statement *statement, List *plans, ParamListInfo parameters,
 	ListCell *cell;
 
 	rows.base.receiveSlot = receive_row;
+
+	/* Each plan that a rule adds must see the same items. */
+	if (list_length(plans) > 1 && call->range != NULL)
+		call->range->next_part = NULL;
 	if (needs_snapshot)
 		PushActiveSnapshot(call->snapshot != NULL ? call->snapshot : GetTransactionSnapshot());
 	foreach(cell, plans)

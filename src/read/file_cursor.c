@@ -32,6 +32,12 @@ typedef struct Filler
 	bool may_raise;
 } Filler;
 
+static FilePlace *
+start_of_part(FileCursor *cursor)
+{
+	return cursor->has_passed ? &cursor->passed : &cursor->committed;
+}
+
 static void
 add_record(Filler *filler, Fault *fault)
 {
@@ -72,15 +78,15 @@ is_at_end_of_cut(Filler *filler, const Input *input)
 static void
 pass_over(Filler *filler, Input *input)
 {
-	FilePlace *committed = &filler->cursor->committed;
+	FilePlace *start = start_of_part(filler->cursor);
 
 	if (filler->chunk->items.count > 0)
 	{
 		filler->passed_bytes += filler->record.length + 1;
 		return;
 	}
-	committed->mark = input_mark(input, input->position, input->line);
-	committed->number = filler->number;
+	start->mark = input_mark(input, input->position, input->line);
+	start->number = filler->number;
 	input_release(input);
 }
 
@@ -193,7 +199,7 @@ void
 file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits limits)
 {
 	Input *input = cursor->setup->input;
-	FilePlace *start = &cursor->committed;
+	FilePlace *start = start_of_part(cursor);
 	int64 wanted = file_progress_next(&start->progress, start->number);
 	Filler filler = {cursor, decoder, chunk, limits, start->progress, start->number, wanted};
 
@@ -221,23 +227,49 @@ file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits
 	cursor->saved.number = filler.number;
 }
 
+/* Does the last of these records end the file, so that more may yet be appended to it? */
+static bool
+ends_open(const FileCursor *cursor, const Chunk *chunk, int count)
+{
+	const Input *input = cursor->setup->input;
+
+	return count > 0 && input->at_end &&
+		   (chunk->origins[count - 1].offset + chunk->origins[count - 1].length == input->end ||
+			(cursor->setup->format->last_may_grow && count == chunk->items.count &&
+			 input->position == input->end));
+}
+
+/* A program's output cannot be read again once it has left the buffer. */
+bool
+file_cursor_can_pass(const FileCursor *cursor)
+{
+	return cursor->setup->input->program == NULL &&
+		   file_progress_is_plain(&cursor->committed.progress, cursor->committed.number);
+}
+
+void
+file_cursor_pass(FileCursor *cursor, const Chunk *chunk)
+{
+	cursor->saved.progress = start_of_part(cursor)->progress;
+	file_progress_pass(&cursor->saved.progress, chunk,
+					   ends_open(cursor, chunk, chunk->items.count));
+	cursor->passed = cursor->saved;
+	cursor->has_passed = true;
+}
+
 void
 file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count)
 {
 	Input *input = cursor->setup->input;
 	FilePlace *saved = &cursor->saved;
-	bool last_is_open = count > 0 && input->at_end &&
-						(chunk->origins[count - 1].offset + chunk->origins[count - 1].length ==
-							 input->end ||
-						 (cursor->setup->format->last_may_grow && count == chunk->items.count &&
-						  input->position == input->end));
 
 	if (count < chunk->items.count)
 	{
 		saved->mark = input_mark(input, chunk->origins[count].offset, chunk->origins[count].line);
 		saved->number = chunk->origins[count].number;
 	}
-	saved->progress = cursor->committed.progress;
+	saved->progress = start_of_part(cursor)->progress;
 	saved->progress.record.finished = chunk->ends_source && count == chunk->items.count;
-	file_progress_save(&saved->progress, &cursor->setup->step, chunk, count, last_is_open);
+	file_progress_save(&saved->progress, &cursor->setup->step, chunk, count,
+					   ends_open(cursor, chunk, count));
 }

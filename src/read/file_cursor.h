@@ -40,6 +40,8 @@ typedef struct FileCursor
 	const char *loss; /* why an earlier run's rows are not in the target; or NULL */
 	int64 end_offset; /* at which a worker's cut ends; or 0 */
 	FilePlace committed;
+	FilePlace passed; /* where the chunk's current part starts, if has_passed */
+	bool has_passed;
 	FilePlace saved; /* takes effect if the chunk commits */
 } FileCursor;
 
@@ -55,6 +57,8 @@ extern FileVerdict file_cursor_open(FileCursor *cursor, const FileSetup *setup, 
 extern void file_cursor_join(FileCursor *cursor, const FileSetup *setup, const char *path);
 extern void file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk,
 							 ChunkLimits limits);
+extern bool file_cursor_can_pass(const FileCursor *cursor);
+extern void file_cursor_pass(FileCursor *cursor, const Chunk *chunk);
 extern void file_cursor_save(FileCursor *cursor, const Chunk *chunk, int count);
 
 #endif

@@ -230,13 +230,9 @@ file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *ste
 	return withdrawn;
 }
 
-/*
- * Adds the chunk's first records, and stores the result.  last_is_open says that
- * the last of them ends the file with no line end.
- */
-void
-file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *chunk, int count,
-				   bool last_is_open)
+/* last_is_open says that the last of them ends the file with no line end. */
+static Marks
+add_records(FileProgress *progress, const Chunk *chunk, int count, bool last_is_open)
 {
 	FileRecord *record = &progress->record;
 	Marks added = {0};
@@ -263,6 +259,35 @@ file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *
 			progress->ends_in_gap = fault != NULL;
 		}
 	}
+
+	return added;
+}
+
+/* Can good records, from this one on, be added without a mark? */
+bool
+file_progress_is_plain(const FileProgress *progress, int64 number)
+{
+	return number >= progress->record.records && !progress->ends_in_gap &&
+		   !progress->has_corrections;
+}
+
+/* Adds such records, for the next file_progress_save() to store. */
+void
+file_progress_pass(FileProgress *progress, const Chunk *chunk, bool last_is_open)
+{
+	Marks added PG_USED_FOR_ASSERTS_ONLY = add_records(progress, chunk, chunk->items.count,
+													   last_is_open);
+
+	Assert(added.count == 0);
+}
+
+/* Adds the chunk's first records, and stores the result. */
+void
+file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *chunk, int count,
+				   bool last_is_open)
+{
+	FileRecord *record = &progress->record;
+	Marks added = add_records(progress, chunk, count, last_is_open);
 
 	files_save(&step->owner, chunk->source, record);
 	if (progress->alignment != NULL && !progress->alignment_is_stored)

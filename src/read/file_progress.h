@@ -26,6 +26,8 @@ extern AlignResult file_progress_align(FileProgress *progress, uint64 options_ha
 extern int64 file_progress_next(FileProgress *progress, int64 number);
 extern int64 file_progress_withdraw_skips(const FileProgress *progress, const ReaderStep *step,
 										  const char *path);
+extern bool file_progress_is_plain(const FileProgress *progress, int64 number);
+extern void file_progress_pass(FileProgress *progress, const Chunk *chunk, bool last_is_open);
 extern void file_progress_save(FileProgress *progress, const ReaderStep *step, const Chunk *chunk,
 							   int count, bool last_is_open);
 

@@ -140,7 +140,7 @@ file_reader_close(FileReader *reader)
 {
 	input_close(reader->setup.input);
 	MemoryContextReset(reader->file_context);
-	reader->is_open = reader->has_committed = false;
+	reader->is_open = reader->has_committed = reader->base.can_pass = false;
 }
 
 static void
@@ -222,7 +222,7 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 
 	if (reader->is_open || file_reader_open_next(reader))
 	{
-		if (reader->cursor.layout != NULL)
+		if (reader->cursor.layout != NULL && !reader->cursor.has_passed)
 			file_reader_choose_decoder(reader, reader->cursor.layout);
 		file_share_limit(reader);
 		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
@@ -230,6 +230,12 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 	file_share_note_chunk(reader, chunk);
 	chunk->ends_input = reader->next_path + (chunk->ends_source && reader->setup.move_to == NULL) ==
 						list_length(reader->paths);
+}
+
+static void
+pass_records(Reader *base, Chunk *chunk)
+{
+	file_cursor_pass(&((FileReader *) base)->cursor, chunk);
 }
 
 static Jsonb *
@@ -253,7 +259,7 @@ save_files(Reader *base, Chunk *chunk, int count)
 		ereport(NOTICE, errmsg("left out %d files that were already loaded", reader->left_out));
 
 	/* Until a record has been read, a restart may well have another path. */
-	if (count == 0 && !left_out_the_file)
+	if (count == 0 && !reader->cursor.has_passed && !left_out_the_file)
 		return NULL;
 	state = reader_begin_state(reader->pattern);
 	json_add_text(state, "left_out", left_out_the_file ? reader->pattern : NULL);
@@ -271,6 +277,7 @@ end_file_chunk(Reader *base, bool committed)
 {
 	FileReader *reader = (FileReader *) base;
 
+	reader->cursor.has_passed = base->can_pass = false;
 	if (committed && reader->is_open)
 		reader->cursor.committed = reader->cursor.saved;
 	if (committed)
@@ -280,7 +287,10 @@ end_file_chunk(Reader *base, bool committed)
 		reader->has_committed = true;
 		input_read_on(reader->setup.input);
 		if (!reader->cursor.committed.progress.record.finished)
+		{
+			base->can_pass = file_cursor_can_pass(&reader->cursor);
 			return;
+		}
 		reader->next_path += reader->setup.move_to == NULL;
 		file_reader_close(reader);
 	}
@@ -324,7 +334,8 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 	FileReader *reader = palloc0(sizeof(FileReader));
 	FileSetup *setup = &reader->setup;
 
-	reader->base = (Reader){expected_columns, open_files, read_files, save_files, end_file_chunk};
+	reader->base = (Reader){expected_columns, open_files,	  read_files,
+							save_files,		  end_file_chunk, .pass = pass_records};
 	file_share_enable(&reader->base);
 	reader->bindings = bindings;
 	reader->options = options;

@@ -81,6 +81,13 @@ struct Reader
 	 */
 	bool (*follow)(Reader *reader, StringInfo place, Chunk *chunk);
 
+	/*
+	 * Only while can_pass is set, and for a chunk with no fault that does not end its
+	 * source.  The next read() goes on after it in the same transaction, and save() covers both.
+	 */
+	void (*pass)(Reader *reader, Chunk *chunk);
+	bool can_pass;
+
 	List *group_by; /* column names */
 	bool consumes;	/* its input, which is gone once a chunk commits */
 
