@@ -200,7 +200,7 @@ begin_file(FileCursor *cursor)
 						   (int) Min(framing_size(input), MAX_HEADER_BYTES + HEAD_RECORD_BYTES));
 
 	error_context_stack = &context;
-	cursor->layout = setup->format->begin(setup->format, input, &setup->wanted);
+	cursor->layout = framing_begin(setup->format, input, &setup->wanted);
 	error_context_stack = context.previous;
 	if (cursor->layout != NULL)
 	{

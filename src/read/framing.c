@@ -186,3 +186,28 @@ framing_append_element(char *literal, Field value)
 	*literal++ = '"';
 	return literal;
 }
+
+/* Calls the format's begin().  If that refuses the file, damage may be the cause. */
+Layout *
+framing_begin(Format *format, Input *input, const WantedColumns *wanted)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Layout *volatile layout = NULL;
+
+	PG_TRY();
+	{
+		layout = format->begin(format, input, wanted);
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		MemoryContextSwitchTo(caller);
+		if (category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+			category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+			input_rule_out_damage(input);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return layout;
+}

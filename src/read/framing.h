@@ -26,6 +26,7 @@ framing_size(const Input *input)
 	return input->end - input->position;
 }
 
+extern Layout *framing_begin(Format *format, Input *input, const WantedColumns *wanted);
 extern bool framing_read_more(Input *input, const char *detail);
 extern bool framing_has(Input *input, uint32 size);
 extern void framing_consume(Input *input, uint32 size);

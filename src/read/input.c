@@ -20,6 +20,9 @@
 #define READ_SIZE ((uint32) 256 * 1024)
 #endif
 
+/* Several of bzip2's blocks, each of which has its checksum at its end */
+#define DAMAGE_HORIZON (8 * 1024 * 1024)
+
 /* Files that are given to us by mistake, by how they start */
 static const struct
 {
@@ -109,6 +112,7 @@ input_open(Input *input, const char *path)
 
 	input_close(input);
 	input->path = path;
+	input->has_sought_damage = false;
 	empty_buffer(input, (InputMark){0, 1});
 
 	caller = MemoryContextSwitchTo(input->source_context);
@@ -244,6 +248,22 @@ input_peek(Input *input, int64 distance, char *buffer, int size)
 	if (count < size && !input->at_end)
 		count += read_at(input, input->base + start + count, buffer + count, size - count, true);
 	return count;
+}
+
+/*
+ * For the first bytes of an input that make no sense.  A decompressor gives garbage
+ * before it notices damage, so this lets it go on a while, to raise the better error.
+ */
+void
+input_rule_out_damage(Input *input)
+{
+	char byte;
+
+	if (input->source == NULL || input->source->packed == NULL || input->has_failed ||
+		input->has_sought_damage)
+		return;
+	input->has_sought_damage = true;
+	(void) input_peek(input, DAMAGE_HORIZON, &byte, 1);
 }
 
 void

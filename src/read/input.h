@@ -45,6 +45,7 @@ typedef struct Input
 	/* Private */
 	uint32 filled; /* past end by the lines that are held back */
 	uint32 capacity;
+	bool has_sought_damage;
 	int64 base; /* the file offset of data[0] */
 	int held_lines;
 	Source *source;
@@ -71,6 +72,7 @@ extern void input_fill(Input *input);
 extern void input_release(Input *input);
 extern void input_seek(Input *input, InputMark mark);
 extern int input_peek(Input *input, int64 distance, char *buffer, int size);
+extern void input_rule_out_damage(Input *input);
 extern uint32 input_line_length(Input *input, uint32 *consumed);
 extern void input_check_record_size(const Input *input, uint32 size, const char *detail);
 

@@ -110,6 +110,16 @@ foreach my $kind (sort keys %packers)
 }
 
 {
+	# bzip2 gives all of a block before it checks it.  Each has a pointer to its first byte,
+	# and with another the block starts in the middle of a line.
+	my $first = through($csv, 'bzip2', '-9');
+
+	substr($first, 16, 1) ^= "\x01";
+	like(load('bad_header', $first), qr/could not decompress/,
+		'damage is not blamed on the header');
+}
+
+{
 	# Members with long names, so that headers fall across the ends of blocks.
 	my $members = '';
 
