@@ -101,14 +101,17 @@ compat_json_lexer(JsonLexContext *lexer, const char *json, size_t length, int en
 #if PG_VERSION_NUM < 170000
 
 #include "storage/latch.h"
+#include "utils/snapmgr.h"
 
 #define CreateWaitEventSet(owner, count) CreateWaitEventSet(CurrentMemoryContext, count)
 #define AmBackgroundWorkerProcess() IsBackgroundWorker
 #define merge_action_lacks_source(action) ((void) (action), false)
+#define snapshots_may_expire() (old_snapshot_threshold >= 0)
 
 #else
 
 #define merge_action_lacks_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+#define snapshots_may_expire() false
 
 #endif
 
@@ -169,5 +172,15 @@ smgrzeroextend(SMgrRelation storage, ForkNumber fork, BlockNumber first, int cou
 	ExecInsertIndexTuples(target, slot, estate, update, no_dup_error, conflict, arbiters)
 
 #endif
+
+/* Has the processor start to load what will soon be read. */
+static inline void
+prefetch_memory(const void *start, Size size)
+{
+#ifdef __GNUC__
+	for (Size offset = 0; offset < size; offset += 64)
+		__builtin_prefetch((const char *) start + offset);
+#endif
+}
 
 #endif

@@ -4,19 +4,18 @@
  *
  * That spares reading the index twice, which would add a sixth to a DELETE, and which
  * workers could only do one at a time.  A DML step's statement runs from a chunk's first
- * key to its last, so even keys without a row do no harm there.  Every few chunks the
- * keys are read after all, which jumps over any gap.
+ * key to its last, so even keys without a row do no harm there.  Only the last few keys
+ * are read, to see that they are dense; if not, all are, which jumps over any gap.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 
 #include "read/dense_keys.h"
+#include "read/row_runs.h"
 
-#define CHUNKS_BETWEEN_READS 8
-
-/* Fewer say too little about those that follow. */
-#define LEAST_KEYS 1000
+/* So many keys are read, of which at least every other must exist. */
+#define SAMPLE_KEYS 250
 
 static Oid
 type_of(const Key *key)
@@ -47,49 +46,46 @@ width_of(const Key *key, KeyRange range)
 	return (uint64) number_of(key, range.upper) - (uint64) number_of(key, range.lower);
 }
 
-/* For a range in which so many keys have been read.  If they outnumber it, they repeat. */
-void
-dense_keys_observe(DenseKeys *dense, const Key *key, KeyRange range, int64 count)
+static KeyValue
+key_of(const Key *key, int64 number)
 {
-	uint64 width = width_of(key, range);
+	Datum value = datum_of(key, number);
 
-	if (count >= LEAST_KEYS && width >= (uint64) count && width / 2 < (uint64) count)
-		dense->chunks_to_count = CHUNKS_BETWEEN_READS;
+	return key_copy(key, (KeyValue){&value, &(bool){false}});
 }
 
 /* Returns the key that is so far into the range, or its end; or none, if the keys must be read. */
 KeyValue
-dense_keys_jump(DenseKeys *dense, const Key *key, KeyRange range, int64 count)
+dense_keys_jump(Keyset *keyset, KeyRange range, int64 count)
 {
-	Datum end;
+	const Key *key = keyset->key;
+	int64 width = (int64) Min(width_of(key, range), (uint64) count);
+	int64 end;
+	KeyRange sample;
+	KeyValue last;
 
-	if (dense->chunks_to_count == 0 || width_of(key, range) == 0)
+	if (width < 4 * SAMPLE_KEYS)
 		return (KeyValue){0};
-	if (width_of(key, range) < (uint64) count)
-		return range.upper;
-	dense->chunks_to_count--;
-	end = datum_of(key, number_of(key, range.lower) + count);
-	return key_copy(key, (KeyValue){&end, &(bool){false}});
+	end = number_of(key, range.lower) + width;
+	sample = (KeyRange){key_of(key, end - 2 * SAMPLE_KEYS), key_of(key, end)};
+	last = keyset_find_key(keyset, keyset->all_keys, sample, SAMPLE_KEYS);
+
+	/* If the keys outnumber their range, they repeat. */
+	if (!key_is_given(last) || width_of(key, (KeyRange){sample.lower, last}) < SAMPLE_KEYS)
+		return (KeyValue){0};
+	return sample.upper;
 }
 
 /* Fills the chunk with keys that may have no row, or returns false. */
 bool
-dense_keys_count(DenseKeys *dense, RowCollector *collector, KeyRange range)
+dense_keys_count(Keyset *keyset, KeyRange range)
 {
-	const Key *key = collector->key;
-	int64 number;
-	Datum value;
+	RowCollector *collector = keyset->collector;
+	KeyValue end = dense_keys_jump(keyset, range, collector->limits.records);
 
-	if (width_of(key, range) < (uint64) collector->limits.records ||
-		!key_is_given(dense_keys_jump(dense, key, range, collector->limits.records)))
+	if (!key_is_given(end))
 		return false;
-	number = number_of(key, range.lower);
-	for (int i = 0; i < collector->limits.records; i++)
-	{
-		value = datum_of(key, ++number);
-		if (!row_collector_add(collector, &value, &(bool){false}))
-			break;
-	}
-	collector->is_full = true;
+	row_runs_add_numbers(collector, number_of(keyset->key, range.lower) + 1,
+						 (int) width_of(keyset->key, (KeyRange){range.lower, end}));
 	return true;
 }

@@ -1,21 +1,13 @@
 /*
  * dense_keys.h
- *	  Counts through an integer key, where that is as good as reading it.
+ *	  Finds the end of a range by addition, where most of its keys exist.
  */
 #ifndef BATCH_DENSE_KEYS_H
 #define BATCH_DENSE_KEYS_H
 
-#include "exec/key_range.h"
-#include "read/row_collector.h"
+#include "read/keyset_state.h"
 
-/* All zeros at the start */
-typedef struct DenseKeys
-{
-	int chunks_to_count;
-} DenseKeys;
-
-extern void dense_keys_observe(DenseKeys *dense, const Key *key, KeyRange range, int64 count);
-extern KeyValue dense_keys_jump(DenseKeys *dense, const Key *key, KeyRange range, int64 count);
-extern bool dense_keys_count(DenseKeys *dense, RowCollector *collector, KeyRange range);
+extern KeyValue dense_keys_jump(Keyset *keyset, KeyRange range, int64 count);
+extern bool dense_keys_count(Keyset *keyset, KeyRange range);
 
 #endif

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "exec/subxact.h"
+#include "read/dense_keys.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
 #include "read/page_fetch.h"
@@ -104,13 +105,9 @@ keyset_narrow(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
 KeyValue
 keyset_look_ahead(Keyset *keyset, KeyRange range, int64 count)
 {
-	KeyValue end = dense_keys_jump(&keyset->dense_ahead, keyset->key, range, count);
+	KeyValue end = dense_keys_jump(keyset, range, count);
 
-	if (key_is_given(end))
-		return end;
-	range.upper = keyset_narrow(keyset, keyset->all_keys, range, count);
-	dense_keys_observe(&keyset->dense_ahead, keyset->key, range, count);
-	return range.upper;
+	return key_is_given(end) ? end : keyset_narrow(keyset, keyset->all_keys, range, count);
 }
 
 static KeyValue
@@ -129,7 +126,7 @@ static void
 begin_rows(QueryDesc *query, void *collector)
 {
 	row_collector_on_plan(query, collector);
-	page_fetch_attach(query);
+	page_fetch_for_reader(query->planstate, collector);
 }
 
 static void
@@ -152,18 +149,11 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	}
 	if (is_locked)
 		range.upper = keyset_narrow(keyset, keyset->matching_keys, range, limits.records);
-	if (!dense_keys_count(&keyset->dense, collector, range))
-	{
+	if (!keyset->source->may_count_keys || !dense_keys_count(keyset, range))
 		count =
 			key_range_run(keyset->rows, range, wanted,
 						  &(StatementCall){NULL, begin_rows, row_collector_on_row, collector,
 										   .planned_without = avoided_plan(keyset, is_filtered)});
-		if (keyset->source->may_count_keys && count > 0 && collector->chunk->ties == TIES_NONE)
-			dense_keys_observe(&keyset->dense, keyset->key,
-							   (KeyRange){range.lower,
-										  key_of_item(&collector->keys, collector->keys.count - 1)},
-							   collector->keys.count);
-	}
 	keyset->end = collector->is_full || count >= wanted ?
 					  key_of_item(&collector->keys, collector->keys.count - 1) :
 					  range.upper;

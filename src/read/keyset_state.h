@@ -5,7 +5,6 @@
 #ifndef BATCH_KEYSET_STATE_H
 #define BATCH_KEYSET_STATE_H
 
-#include "read/dense_keys.h"
 #include "read/key_guard.h"
 
 typedef struct Position
@@ -34,8 +33,6 @@ typedef struct Keyset
 	bool is_slice;
 	double expected_rows; /* or 0, until they are estimated */
 
-	DenseKeys dense;
-	DenseKeys dense_ahead;
 	int64 horizon_keys;
 	int64 horizon_usecs; /* spent on reading since it was set */
 

@@ -1,21 +1,22 @@
 /*
  * page_fetch.c
- *	  Lets an index scan judge a heap page's rows at once, as a sequential scan does.
+ *	  Lets an index scan take a heap page's rows at once, as a sequential scan does.
  *
- * Core locks the page for each row that it fetches.  Once an index has led to a page
- * several times running, we note under one lock which rows are visible and begin their
- * HOT chain; the scan slot's pin keeps those in place.  Core fetches all others.
+ * Core locks the page for each row that it fetches.  We take many places from the index
+ * (index_places.c), find those of one page under one lock, and drop the rows that simple
+ * conditions refuse (sieve.c).  The page's pin keeps the others where they are.
  *
- * Like a sequential scan, too, we read a large table's consecutive pages into a small
- * ring of buffers, and so leave the rest of the cache to others.
+ * Where the key's order leads all over the table, a chunk's places are visited in the order
+ * of their pages.  A reader then gets copies of the rows, in the key's order again.
+ *
+ * Like a sequential scan, too, we read a large table into a small ring of buffers, and so
+ * leave the rest of the cache to others.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/relscan.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -23,153 +24,59 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
+#include "read/index_places.h"
 #include "read/page_fetch.h"
+#include "read/row_runs.h"
+#include "read/sieve.h"
 
-/* So many rows in a row on one page make it worth judging whole. */
-#define WORTHY_RUN 3
+/* The most that is sorted at once, and that the copies of its rows may take */
+#define MAX_SORTED_PLACES 250000
+#define MAX_COPIED_BYTES ((Size) 16 * 1024 * 1024)
 
-/* Of the page that the scan's slot is on.  Another scan may take this over at any time. */
-typedef struct CurrentPage
+typedef struct PageFetch
 {
-	IndexScanState *scan;
+	IndexScanState *node;
+	RowCollector *collector; /* or NULL, if the rows may come in any order */
+	bool is_direct;			 /* no node above would do anything with the rows */
+	Sieve *sieve;			 /* once the scan has been opened */
+	MemoryContext context;	 /* of the places and the copies */
+	BlockNumber table_blocks;
+
+	/* The places at hand, and those of them that are still to be visited */
+	Places places;
+	Place *sorted; /* or NULL */
+	const Place *next_place;
+	const Place *end_place;
+
+	/* The rows at hand: those of a page, or copies */
+	HeapTuple *next_row;
+	HeapTuple *end_row;
+	HeapTuple *copies;
+	Arena arena;
+
+	/* So far */
+	double places_visited;
+	double rows_kept;
+	double bytes_kept;
+
 	BlockNumber block;
-	int run;
-	bool is_visible[MaxHeapTuplesPerPage + 1]; /* by offset, once the run is worthy */
-} CurrentPage;
+	HeapTuple kept[MaxHeapTuplesPerPage];
+	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* one for each place */
+} PageFetch;
 
-static CurrentPage current;
-static BufferAccessStrategy ring;
-static bool uses_ring;
-static ExecProcNodeMtd core_index_scan;
+/* Only a scan that is ordered by an operator would look at this field. */
+#define FETCH_OF(node) ((PageFetch *) ((IndexScanState *) (node))->iss_OrderByValues)
 
-static inline void
-point_at(HeapTuple tuple, Page page, ItemId item, ItemPointerData place, Oid table)
+/* The next chunk comes back to the pages of scattered rows, so those stay if they all fit. */
+static BufferAccessStrategy
+strategy_for(const PageFetch *fetch, BlockNumber block)
 {
-	*tuple = (HeapTupleData){ItemIdGetLength(item), place, table,
-							 (HeapTupleHeader) PageGetItem(page, item)};
-}
+	static BufferAccessStrategy ring;
 
-static void
-judge_page(IndexScanDesc scan, Buffer buffer)
-{
-	Page page = BufferGetPage(buffer);
-	OffsetNumber last;
-
-	memset(current.is_visible, false, sizeof(current.is_visible));
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-	{
-		ItemId item = PageGetItemId(page, offset);
-		ItemPointerData place;
-		HeapTupleData tuple;
-
-		if (!ItemIdIsNormal(item))
-			continue;
-		ItemPointerSet(&place, current.block, offset);
-		point_at(&tuple, page, item, place, RelationGetRelid(scan->heapRelation));
-		current.is_visible[offset] =
-			!HeapTupleIsHeapOnly(&tuple) &&
-			(PageIsAllVisible(page) ||
-			 HeapTupleSatisfiesVisibility(&tuple, scan->xs_snapshot, buffer));
-	}
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-}
-
-/* Returns false if the row is left to core. */
-static inline bool
-fetch_from_current(IndexScanState *node, ItemPointer place)
-{
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) node->ss.ss_ScanTupleSlot;
-	Relation table = node->ss.ss_currentRelation;
-	OffsetNumber offset = ItemPointerGetOffsetNumber(place);
-	Page page;
-
-	if (current.scan != node || current.block != ItemPointerGetBlockNumber(place) ||
-		!BufferIsValid(slot->buffer) || ++current.run < WORTHY_RUN)
-		return false;
-	if (current.run == WORTHY_RUN)
-		judge_page(node->iss_ScanDesc, slot->buffer);
-	if (offset > MaxHeapTuplesPerPage || !current.is_visible[offset])
-		return false;
-
-	page = BufferGetPage(slot->buffer);
-	point_at(&slot->base.tupdata, page, PageGetItemId(page, offset), *place,
-			 RelationGetRelid(table));
-	ExecStoreBufferHeapTuple(&slot->base.tupdata, &slot->base.base, slot->buffer);
-	pgstat_count_heap_fetch(node->iss_ScanDesc->indexRelation);
-	return true;
-}
-
-/* Core finds the page already pinned, and so takes it as it is. */
-static void
-read_into_ring(IndexScanDesc scan, BlockNumber block)
-{
-	Buffer *pinned = &((IndexFetchHeapData *) scan->xs_heapfetch)->xs_cbuf;
-	Buffer last = *pinned;
-
-	*pinned = ReadBufferExtended(scan->heapRelation, MAIN_FORKNUM, block, RBM_NORMAL, ring);
-	if (BufferIsValid(last))
-		ReleaseBuffer(last);
-	heap_page_prune_opt(scan->heapRelation, *pinned);
-}
-
-static TupleTableSlot *
-next_row(ScanState *state)
-{
-	IndexScanState *node = (IndexScanState *) state;
-	TupleTableSlot *slot = state->ss_ScanTupleSlot;
-	ItemPointer place;
-
-	while ((place = index_getnext_tid(node->iss_ScanDesc, ForwardScanDirection)) != NULL)
-	{
-		BlockNumber block = ItemPointerGetBlockNumber(place);
-
-		if (fetch_from_current(node, place))
-			return slot;
-		if (uses_ring && current.scan == node && current.run >= WORTHY_RUN &&
-			block == current.block + 1)
-			read_into_ring(node->iss_ScanDesc, block);
-		if (index_fetch_heap(node->iss_ScanDesc, slot))
-		{
-			if (current.scan != node || current.block != block)
-			{
-				current.scan = node;
-				current.block = block;
-				current.run = 1;
-			}
-			return slot;
-		}
-		CHECK_FOR_INTERRUPTS();
-	}
-	current.scan = NULL;
-	node->iss_ReachedEnd = true;
-	return ExecClearTuple(slot);
-}
-
-/* Core opens the scan.  There is nothing to recheck, as no rows are locked. */
-static TupleTableSlot *
-run_scan(PlanState *state)
-{
-	IndexScanState *node = castNode(IndexScanState, state);
-
-	return node->iss_ScanDesc == NULL ? core_index_scan(state) :
-										ExecScan(&node->ss, next_row, NULL);
-}
-
-void
-page_fetch_attach(QueryDesc *query)
-{
-	PlanState *state = IsA(query->planstate, LimitState) ? outerPlanState(query->planstate) :
-														   query->planstate;
-	IndexScanState *node = (IndexScanState *) state;
-
-	current.scan = NULL;
-	if (!IsA(state, IndexScanState) || IsolationIsSerializable() || RecoveryInProgress() ||
-		!ScanDirectionIsForward(((IndexScan *) state->plan)->indexorderdir) ||
-		node->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID ||
-		node->ss.ss_currentRelation->rd_tableam != GetHeapamTableAmRoutine())
-		return;
+	if (fetch->sorted != NULL ?
+			fetch->table_blocks <= (BlockNumber) NBuffers :
+			fetch->table_blocks <= (BlockNumber) NBuffers / 4 || block != fetch->block + 1)
+		return NULL;
 	if (ring == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -177,8 +84,320 @@ page_fetch_attach(QueryDesc *query)
 		ring = GetAccessStrategy(BAS_BULKREAD);
 		MemoryContextSwitchTo(caller);
 	}
-	uses_ring = !RelationUsesLocalBuffers(node->ss.ss_currentRelation) &&
-				RelationGetNumberOfBlocks(node->ss.ss_currentRelation) > (BlockNumber) NBuffers / 4;
-	core_index_scan = state->ExecProcNodeReal;
-	ExecSetExecProcNode(state, run_scan);
+	return ring;
+}
+
+/* The pin is kept where core keeps its own, and so ends with the scan. */
+static Buffer
+pin_page(PageFetch *fetch, BlockNumber block)
+{
+	IndexScanDesc scan = fetch->node->iss_ScanDesc;
+	Buffer *pinned = &((IndexFetchHeapData *) scan->xs_heapfetch)->xs_cbuf;
+
+	if (BufferIsValid(*pinned) && block == fetch->block)
+		return *pinned;
+	if (BufferIsValid(*pinned))
+		ReleaseBuffer(*pinned);
+	*pinned = InvalidBuffer;
+	*pinned = ReadBufferExtended(scan->heapRelation, MAIN_FORKNUM, block, RBM_NORMAL,
+								 strategy_for(fetch, block));
+	fetch->block = block;
+	heap_page_prune_opt(scan->heapRelation, *pinned);
+	return *pinned;
+}
+
+/* Takes the places on the next one's page, and returns how many of their rows are kept. */
+static int
+visit_page(PageFetch *fetch)
+{
+	IndexScanDesc scan = fetch->node->iss_ScanDesc;
+	const Place *place = fetch->next_place;
+	const Place *end = place + Min(fetch->end_place - place, MaxHeapTuplesPerPage);
+	BlockNumber block = place->block;
+	Buffer buffer = pin_page(fetch, block);
+	Page page = BufferGetPage(buffer);
+	Oid table = RelationGetRelid(scan->heapRelation);
+	OffsetNumber last_visible;
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	last_visible = PageIsAllVisible(page) && !scan->xs_snapshot->takenDuringRecovery &&
+						   !IsolationIsSerializable() ?
+					   PageGetMaxOffsetNumber(page) :
+					   InvalidOffsetNumber;
+	for (HeapTuple tuple = fetch->tuples; place < end && place->block == block; place++, tuple++)
+	{
+		ItemId item = PageGetItemId(page, place->offset);
+		ItemPointerData root;
+
+		ItemPointerSet(&root, block, place->offset);
+		if (place->offset <= last_visible && ItemIdIsNormal(item))
+		{
+			ItemPointerSet(&tuple->t_self, block, place->offset);
+			tuple->t_len = ItemIdGetLength(item);
+			tuple->t_tableOid = table;
+			tuple->t_data = (HeapTupleHeader) PageGetItem(page, item);
+			prefetch_memory(&tuple->t_data->t_hoff, 1);
+		}
+		else if (!heap_hot_search_buffer(&root, scan->heapRelation, buffer, scan->xs_snapshot,
+										 tuple, NULL, true))
+			continue;
+		fetch->kept[count++] = tuple;
+		pgstat_count_heap_fetch(scan->indexRelation);
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	count = sieve_keep(fetch->sieve, fetch->kept, count);
+	fetch->places_visited += (double) (place - fetch->next_place);
+	fetch->rows_kept += count;
+	fetch->bytes_kept += count > 0 ? (double) count * fetch->kept[0]->t_len : 0;
+	fetch->next_place = place;
+	return count;
+}
+
+/* Visits all the places.  Returns false if their rows turn out to be too large. */
+static bool
+copy_rows(PageFetch *fetch)
+{
+	fetch->copies = palloc0(sizeof(HeapTuple) * fetch->places.count);
+	while (fetch->next_place < fetch->end_place && fetch->arena.size < MAX_COPIED_BYTES)
+	{
+		const Place *first = fetch->next_place;
+		int count = visit_page(fetch);
+
+		for (int i = 0; i < count; i++)
+		{
+			HeapTuple tuple = fetch->kept[i];
+			HeapTuple copy = arena_alloc(&fetch->arena, HEAPTUPLESIZE + tuple->t_len);
+
+			*copy = *tuple;
+			copy->t_data = memcpy((char *) copy + HEAPTUPLESIZE, tuple->t_data, tuple->t_len);
+			fetch->copies[first[tuple - fetch->tuples].rank] = copy;
+		}
+		CHECK_FOR_INTERRUPTS();
+	}
+	fetch->next_row = fetch->end_row = fetch->copies;
+	for (int i = 0; i < fetch->places.count; i++)
+	{
+		if (fetch->copies[i] != NULL)
+			*fetch->end_row++ = fetch->copies[i];
+	}
+	return fetch->next_place == fetch->end_place;
+}
+
+/* About those that will fill the chunk.  A condition that has not been sieved may want more. */
+static int
+places_to_sort(const PageFetch *fetch)
+{
+	double rows;
+
+	if (fetch->collector == NULL)
+		return MAX_SORTED_PLACES;
+	rows = Min(row_runs_room(fetch->collector) + 1,
+			   0.9 * MAX_COPIED_BYTES /
+				   (HEAPTUPLESIZE + fetch->bytes_kept / Max(fetch->rows_kept, 1)));
+	return (int) Min(rows * fetch->places_visited / Max(fetch->rows_kept, 1), MAX_SORTED_PLACES);
+}
+
+static void
+forget_sorting(PageFetch *fetch)
+{
+	if (fetch->sorted != NULL)
+		pfree(fetch->sorted);
+	if (fetch->copies != NULL)
+		pfree(fetch->copies);
+	arena_reset(&fetch->arena);
+	fetch->sorted = NULL;
+	fetch->next_row = fetch->end_row = fetch->copies = NULL;
+}
+
+static void
+begin_visits(PageFetch *fetch)
+{
+	fetch->next_place = fetch->sorted != NULL ? fetch->sorted : fetch->places.items;
+	fetch->end_place = fetch->next_place + fetch->places.count;
+}
+
+static void
+take_places(PageFetch *fetch)
+{
+	Places *places = &fetch->places;
+	MemoryContext caller = MemoryContextSwitchTo(fetch->context);
+
+	forget_sorting(fetch);
+	places->count = 0;
+	places_read(places, fetch->node->iss_ScanDesc, 1);
+	if (places_are_scattered(places) && places_to_sort(fetch) > places->count)
+	{
+		places_read(places, fetch->node->iss_ScanDesc, places_to_sort(fetch));
+		fetch->sorted = places_sorted_by_page(places);
+	}
+	begin_visits(fetch);
+	if (fetch->sorted != NULL && fetch->collector != NULL && !copy_rows(fetch))
+	{
+		forget_sorting(fetch);
+		begin_visits(fetch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* The statement may go on to many more partitions. */
+static void
+close_scan(PageFetch *fetch)
+{
+	if (fetch->node->iss_ScanDesc == NULL)
+		return;
+	index_endscan(fetch->node->iss_ScanDesc);
+	fetch->node->iss_ScanDesc = NULL;
+	MemoryContextDelete(fetch->context);
+}
+
+/* Sees to it that a row is at hand, unless the scan is at its end. */
+static bool
+has_rows(PageFetch *fetch)
+{
+	while (fetch->next_row == fetch->end_row)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (fetch->next_place < fetch->end_place)
+		{
+			fetch->next_row = fetch->kept;
+			fetch->end_row = fetch->kept + visit_page(fetch);
+		}
+		else if (!fetch->places.is_at_end)
+			take_places(fetch);
+		else
+		{
+			close_scan(fetch);
+			return false;
+		}
+	}
+	return true;
+}
+
+static TupleTableSlot *
+next_slot(ScanState *scan)
+{
+	PageFetch *fetch = FETCH_OF(scan);
+	TupleTableSlot *slot = scan->ss_ScanTupleSlot;
+	HeapTuple tuple;
+
+	if (fetch->next_row == fetch->end_row && !has_rows(fetch))
+		return ExecClearTuple(slot);
+	tuple = *fetch->next_row++;
+	if (fetch->copies == NULL)
+		return ExecStoreBufferHeapTuple(tuple, slot,
+										((IndexFetchHeapData *)
+											 fetch->node->iss_ScanDesc->xs_heapfetch)
+											->xs_cbuf);
+	ExecForceStoreHeapTuple(tuple, slot, false);
+	slot->tts_tid = tuple->t_self;
+	slot->tts_tableOid = tuple->t_tableOid;
+	return slot;
+}
+
+/* The collector keeps to the statement's limit by itself. */
+static void
+collect_rows(PageFetch *fetch)
+{
+	ScanState *scan = &fetch->node->ss;
+	RowCollector *collector = fetch->collector;
+	Deformer *deformer = deformer_create(RelationGetDescr(scan->ss_currentRelation));
+	int before = collector->keys.count;
+
+	while (!collector->is_full && has_rows(fetch))
+	{
+		row_runs_add_tuples(collector, fetch->next_row, (int) (fetch->end_row - fetch->next_row),
+							deformer);
+		fetch->next_row = fetch->end_row;
+	}
+	scan->ps.state->es_processed += collector->keys.count - before;
+}
+
+static void
+open_scan(PageFetch *fetch)
+{
+	IndexScanState *node = fetch->node;
+	Relation table = node->ss.ss_currentRelation;
+	MemoryContext caller;
+
+	if (node->iss_NumRuntimeKeys != 0 && !node->iss_RuntimeKeysReady)
+		ExecReScan(&node->ss.ps);
+	node->iss_ScanDesc = index_beginscan(table, node->iss_RelationDesc,
+										 node->ss.ps.state->es_snapshot, &node->iss_Instrument,
+										 node->iss_NumScanKeys, 0);
+	index_rescan(node->iss_ScanDesc, node->iss_ScanKeys, node->iss_NumScanKeys, NULL, 0);
+	fetch->sieve = sieve_create(&node->ss);
+	fetch->table_blocks = RelationGetNumberOfBlocks(table);
+	fetch->context = AllocSetContextCreate(CurrentMemoryContext, "batch page fetch",
+										   ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(fetch->context);
+	arena_init(&fetch->arena);
+	MemoryContextSwitchTo(caller);
+}
+
+/* There is nothing to recheck: core makes a new scan for a row that has changed meanwhile. */
+static TupleTableSlot *
+run_scan(PlanState *state)
+{
+	PageFetch *fetch = FETCH_OF(state);
+
+	if (unlikely(fetch->sieve == NULL))
+		open_scan(fetch);
+	if (!fetch->is_direct || state->qual != NULL || state->ps_ProjInfo != NULL)
+		return ExecScan((ScanState *) state, next_slot, NULL);
+	collect_rows(fetch);
+	return NULL;
+}
+
+static void
+take_over(IndexScanState *node, RowCollector *collector, bool is_direct)
+{
+	PageFetch *fetch;
+
+	if (!ScanDirectionIsForward(((IndexScan *) node->ss.ps.plan)->indexorderdir) ||
+		node->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID ||
+		node->ss.ss_currentRelation->rd_tableam != GetHeapamTableAmRoutine())
+		return;
+	fetch = MemoryContextAllocZero(node->ss.ps.state->es_query_cxt, sizeof(PageFetch));
+	fetch->node = node;
+	fetch->collector = collector;
+	fetch->is_direct = is_direct;
+	node->iss_OrderByValues = (Datum *) fetch;
+	ExecSetExecProcNode(&node->ss.ps, run_scan);
+}
+
+/* Looks only where no rescan can reach, and where scans run one after the other. */
+static void
+find_scans(PlanState *node, RowCollector *collector, bool is_direct)
+{
+	check_stack_depth();
+	if (IsA(node, IndexScanState))
+		take_over((IndexScanState *) node, collector, is_direct);
+	else if (IsA(node, AppendState))
+	{
+		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
+			find_scans(((AppendState *) node)->appendplans[i], collector, is_direct);
+	}
+	else if (IsA(node, SubqueryScanState))
+		find_scans(((SubqueryScanState *) node)->subplan, collector, false);
+	else if ((IsA(node, LimitState) || IsA(node, IncrementalSortState) || IsA(node, SortState) ||
+			  IsA(node, ResultState)) &&
+			 outerPlanState(node) != NULL)
+		find_scans(outerPlanState(node), collector, false);
+}
+
+void
+page_fetch_for_reader(PlanState *plan, RowCollector *collector)
+{
+	bool is_limit = IsA(plan, LimitState);
+
+	find_scans(is_limit ? outerPlanState(plan) : plan, collector,
+			   is_limit && collector->hidden == 0 && plan->state->es_junkFilter == NULL);
+}
+
+void
+page_fetch_for_change(PlanState *input)
+{
+	find_scans(input, NULL, false);
 }

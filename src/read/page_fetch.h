@@ -1,13 +1,14 @@
 /*
  * page_fetch.h
- *	  Speeds up an index scan whose rows lie together.
+ *	  Lets an index scan take a heap page's rows at once.
  */
 #ifndef BATCH_PAGE_FETCH_H
 #define BATCH_PAGE_FETCH_H
 
-#include "executor/execdesc.h"
+#include "read/row_collector.h"
 
-/* For a query that has been started.  Does nothing unless its plan is a plain B-tree scan. */
-extern void page_fetch_attach(QueryDesc *query);
+/* For a SELECT whose rows go to the collector, and for the input of an UPDATE or a DELETE */
+extern void page_fetch_for_reader(PlanState *plan, RowCollector *collector);
+extern void page_fetch_for_change(PlanState *input);
 
 #endif

@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "exec/key_range.h"
-#include "exec/table_use.h"
+#include "read/page_fetch.h"
 #include "write/bulk_insert.h"
 #include "write/range_writer.h"
 
@@ -28,8 +28,7 @@ typedef struct RangeWriter
 	Statement *ranged;
 	RangeVar *table;
 	RangeStatement *statement;
-	BulkInsert *bulk;	 /* or NULL */
-	bool reads_no_table; /* but its target, so no join can suffer from the choice of scan */
+	BulkInsert *bulk; /* or NULL */
 	MemoryContext context;
 
 	/* Of the current range */
@@ -71,22 +70,25 @@ static void
 watch_plan(QueryDesc *query, void *argument)
 {
 	RangeWriter *writer = argument;
-	PlanState *node = updates_or_deletes(query->planstate) ? outerPlanState(query->planstate) :
-															 NULL;
+	PlanState *change = updates_or_deletes(query->planstate) ? query->planstate : NULL;
 	ListCell *cell;
 
 	foreach(cell, query->estate->es_auxmodifytables)
 	{
 		if (updates_or_deletes(lfirst(cell)))
 		{
-			node = lfirst(cell);
-			if (((ModifyTable *) node->plan)->returningLists == NIL)
-				node = outerPlanState(node);
+			change = lfirst(cell);
 			writer->changes_in_with = true;
 		}
 	}
-	if (node != NULL)
+	if (change != NULL)
 	{
+		PlanState *node = change != query->planstate &&
+								  ((ModifyTable *) change->plan)->returningLists != NIL ?
+							  change :
+							  outerPlanState(change);
+
+		page_fetch_for_change(outerPlanState(change));
 		running = writer;
 		writer->next_row = node->ExecProcNodeReal;
 		ExecSetExecProcNode(node, count_row);
@@ -103,17 +105,13 @@ write_range(Writer *base, ItemRange *range)
 					 key_of_item(range->items, range->end - 1), true};
 	int64 count;
 
-	/* A bitmap scan is faster than its cost says. */
-	const char *avoided = writer->reads_no_table ? "enable_indexscan" : NULL;
-
 	/* One for all the boxes, or a row that a trigger has moved to the next would be changed twice. */
 	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 
 	writer->range = range;
 	writer->rows = 0;
 	count = key_range_run(writer->statement, keys, ALL_ROWS,
-						  &(StatementCall){NULL, watch_plan, NULL, writer, .snapshot = snapshot,
-										   .planned_without = avoided});
+						  &(StatementCall){NULL, watch_plan, NULL, writer, .snapshot = snapshot});
 	UnregisterSnapshot(snapshot);
 	return writer->changes_in_with ? writer->rows : count;
 }
@@ -124,11 +122,7 @@ set_key(Writer *base, TupleDesc desc, Bitmapset *untyped)
 	RangeWriter *writer = (RangeWriter *) base;
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
 	RangeVar *table = writer->table;
-	ListCell *cell;
 
-	writer->reads_no_table = true;
-	foreach(cell, table_use_of_statements(list_make1(writer->plain)))
-		writer->reads_no_table &= ((TableUse *) lfirst(cell))->actions != TABLE_READ;
 	writer->statement = key_range_prepare(writer->ranged, key_create(columns_of_desc(desc)),
 										  table->alias != NULL ? table->alias->aliasname :
 																 table->relname);
