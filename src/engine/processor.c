@@ -19,6 +19,7 @@
 
 #include "engine/processor.h"
 #include "exec/item_wise.h"
+#include "exec/presorted.h"
 
 /* Returns NIL unless the text is a name, perhaps qualified, and nothing else. */
 static List *
@@ -208,6 +209,7 @@ processor_prepare(Processor *processor, TupleDesc items, List *group_by, bool ac
 										 processor->desc);
 	processor->namesakes = find_namesakes(processor->desc, items);
 	processor->is_projection = is_projection(query);
+	processor->takes_groups = item_wise_takes_groups(query, group_by);
 	MemoryContextSwitchTo(caller);
 
 	violation = across_items ? NULL : item_wise_violation(query, group_by);
@@ -223,12 +225,15 @@ processor_prepare(Processor *processor, TupleDesc items, List *group_by, bool ac
 
 /* A plan is made anew after DDL, and the writer would misread rows of other types. */
 static void
-require_same_types(QueryDesc *query, void *argument)
+begin_rows(QueryDesc *query, void *argument)
 {
-	if (!columns_have_same_types(((Processor *) argument)->desc, query->tupDesc))
+	Processor *processor = argument;
+
+	if (!columns_have_same_types(processor->desc, query->tupDesc))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the processor's columns have changed while the step was running"));
+	processor->reads_ahead = presorted_skip_sort(query, processor->input);
 }
 
 /* A value that is the item's own, passed through, lives as long as the chunk. */
@@ -268,7 +273,7 @@ collect_row(TupleTableSlot *row, void *argument)
 		if (!column->attbyval && !nulls[i] && !is_passed_through(processor, i, values[i]))
 			values[i] = arena_copy_datum(&output->arena, values[i], column->attlen);
 	}
-	processor->parents[output->count++] = processor->input->current;
+	processor->parents[output->count++] = processor->reads_ahead ? -1 : processor->input->current;
 	return true;
 }
 
@@ -284,5 +289,7 @@ processor_run(Processor *processor, ItemRange *input)
 {
 	processor->input = input;
 	(void) statement_run(processor->select,
-						 &(StatementCall){input, require_same_types, collect_row, processor});
+						 &(StatementCall){input, begin_rows, collect_row, processor,
+										  .planned_without =
+											  processor->takes_groups ? "enable_hashagg" : NULL});
 }

@@ -21,8 +21,10 @@ typedef struct Processor
 
 	/* Private */
 	const Bindings *bindings;
-	List *function; /* its name, if it is one */
+	List *function;	   /* its name, if it is one */
+	bool takes_groups; /* of the reader, which come sorted and so need no hashing */
 	ItemRange *input;
+	bool reads_ahead;
 	int *namesakes; /* for each column, the items' by-reference one of its name, or -1 */
 	MemoryContext shape_context;
 } Processor;

@@ -262,6 +262,29 @@ item_wise_violation(Query *query, List *group_by)
 	return search.violation;
 }
 
+/* Is it a query of only the items, whose GROUP BY or DISTINCT is just the reader's groups? */
+bool
+item_wise_takes_groups(Query *query, List *group_by)
+{
+	List *clauses = query->groupClause != NIL ? query->groupClause : query->distinctClause;
+	List *from = query->jointree->fromlist;
+	ListCell *clause;
+	ListCell *name;
+
+	if (clauses == NIL || list_length(clauses) != list_length(group_by) || list_length(from) != 1 ||
+		!IsA(linitial(from), RangeTblRef) || query->hasSubLinks ||
+		rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)->rtekind !=
+			RTE_NAMEDTUPLESTORE)
+		return false;
+	forboth(clause, clauses, name, group_by)
+	{
+		if (!is_items_column(get_sortgroupclause_expr(lfirst(clause), query->targetList),
+							 list_make1(query), lfirst(name)))
+			return false;
+	}
+	return true;
+}
+
 static bool
 insert_is_item_wise(Query *query, List *levels)
 {

@@ -8,6 +8,7 @@
 #include "nodes/parsenodes.h"
 
 extern const char *item_wise_violation(Query *query, List *group_by);
+extern bool item_wise_takes_groups(Query *query, List *group_by);
 extern bool item_wise_inserts(Query *command);
 extern bool item_wise_merges(Query *command);
 

@@ -17,19 +17,20 @@ static TableIndex *
 describe_index(Relation table, Relation relation)
 {
 	Form_pg_index form = relation->rd_index;
-	Form_pg_attribute first = TupleDescAttr(RelationGetDescr(table), form->indkey.values[0] - 1);
 	TableIndex *index = palloc(sizeof(TableIndex));
 
 	*index = (TableIndex){NIL, form->indisprimary, form->indisunique, true};
-	index->has_usual_order =
-		relation->rd_indcollation[0] == first->attcollation &&
-		relation->rd_opfamily[0] ==
-			lookup_type_cache(first->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 	for (int i = 0; i < form->indnkeyatts && form->indkey.values[i] > 0; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table),
 												 form->indkey.values[i] - 1);
+		bool is_usual =
+			relation->rd_indcollation[i] == column->attcollation &&
+			relation->rd_opfamily[i] ==
+				lookup_type_cache(column->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 
+		index->has_usual_order |= i == 0 && is_usual;
+		index->ascending += index->ascending == i && is_usual && relation->rd_indoption[i] == 0;
 		index->columns = lappend(index->columns, pstrdup(NameStr(column->attname)));
 		index->is_not_null &= column_has_no_nulls(RelationGetDescr(table), column->attnum - 1);
 	}

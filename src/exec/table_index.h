@@ -14,6 +14,7 @@ typedef struct TableIndex
 	bool is_unique;
 	bool is_not_null;
 	bool has_usual_order; /* in its first column, unlike with text_pattern_ops or COLLATE */
+	int ascending;		  /* so many of its first columns have that, and ORDER BY's directions */
 } TableIndex;
 
 extern List *table_index_list(Oid table);

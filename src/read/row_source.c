@@ -248,7 +248,8 @@ require_lock_hides_nothing(const RowSource *source)
 
 /*
  * Locking may give a newer version of a row, with another key.  So a locked read
- * takes its whole range, and sorts it afterwards.
+ * takes its whole range, and sorts it afterwards.  WITH TIES hides any order within groups
+ * from the planner, so where an index has that, it is left to the collector to stop.
  */
 char *
 row_source_select_chunk(const RowSource *source)
@@ -259,6 +260,10 @@ row_source_select_chunk(const RowSource *source)
 		require_lock_hides_nothing(source);
 	if (row_source_is_locked(source))
 		return sorted(source, select);
+	if (source->follows_index)
+		return psprintf("%s ORDER BY %s", select,
+						row_source_names(list_concat_copy(source->key, source->order),
+										 source->alias, ""));
 	select = psprintf("%s ORDER BY %s FETCH FIRST $1 ROWS WITH TIES", select,
 					  row_source_names(source->key, source->alias, ""));
 	return source->order != NIL ? sorted(source, select) : select;

@@ -45,7 +45,9 @@ typedef struct RowSource
 	List *key;
 	List *order;
 	bool has_groups;
-	bool is_only_key;	 /* the items are the keys, so they must be read by keyset */
+	bool
+		follows_index; /* a scan of one gives the groups sorted, and nothing else is to be planned */
+	bool is_only_key;  /* the items are the keys, so they must be read by keyset */
 	bool may_count_keys; /* also some that no row has */
 	bool has_keyset;	 /* false if the key is none, or only tells groups apart */
 

@@ -143,6 +143,28 @@ table_key_is_indexed(Oid table, List *key)
 	return unindexed <= MAX_UNINDEXED_BYTES;
 }
 
+/* Does an index give all of the table's rows in the order of the whole key? */
+bool
+table_key_leads_index(Oid table, List *key)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && has_subclass(table))
+		return false;
+	foreach(cell, table_index_list(table))
+	{
+		TableIndex *index = lfirst(cell);
+		int same = 0;
+
+		while (same < Min(index->ascending, list_length(key)) &&
+			   strcmp(list_nth(index->columns, same), ((Column *) list_nth(key, same))->name) == 0)
+			same++;
+		if (same == list_length(key))
+			return true;
+	}
+	return false;
+}
+
 void
 table_key_report_no_index(const char *table, List *key)
 {

@@ -101,8 +101,16 @@ describe_table(void *argument, List *uses)
 
 	source->select_list = options->columns;
 	source->filter = options->filter;
+	source->follows_index =
+		source->order != NIL && options->filter == NULL && !whole->hasSubLinks &&
+		table_key_leads_index(options->table->oid, list_concat_copy(source->key, source->order));
 	if (options->columns != NULL)
-		source->columns = selected_columns(statement_analyze(options->select_columns));
+	{
+		Query *select = statement_analyze(options->select_columns);
+
+		source->columns = selected_columns(select);
+		source->follows_index &= !select->hasSubLinks;
+	}
 	if (options->filter != NULL)
 		source->key_filter = table_key_filter(statement_analyze(options->select_filtered), 1,
 											  source->key, source->alias, options->bindings);
