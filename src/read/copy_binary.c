@@ -26,6 +26,7 @@ typedef struct BinaryFormat
 {
 	Format base;
 	int field_count;
+	int32 *lengths; /* of the fields just framed, as finding each takes the one before */
 } BinaryFormat;
 
 static inline int16
@@ -110,12 +111,14 @@ begin_binary(Format *format, Input *input, const WantedColumns *wanted)
 	layout = copy_layout(wanted, 0);
 	layout->is_binary = true;
 	((BinaryFormat *) format)->field_count = layout->field_count;
+	((BinaryFormat *) format)->lengths = palloc(sizeof(int32) * layout->field_count);
 	return layout;
 }
 
 static FrameResult
 frame_binary(Format *format, Input *input, Record *record)
 {
+	BinaryFormat *binary = (BinaryFormat *) format;
 	uint32 size = sizeof(int16);
 	int count;
 
@@ -131,7 +134,7 @@ frame_binary(Format *format, Input *input, Record *record)
 	if (count < 0)
 		framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT, "invalid row field count", NULL);
 
-	while (count-- > 0)
+	for (int i = 0; i < count; i++)
 	{
 		int32 length;
 
@@ -139,6 +142,8 @@ frame_binary(Format *format, Input *input, Record *record)
 		length = load_int32(framing_text(input) + size);
 		if (length < NULL_LENGTH)
 			framing_refuse(input, ERRCODE_BAD_COPY_FILE_FORMAT, "invalid field size", NULL);
+		if (i < binary->field_count)
+			binary->lengths[i] = length;
 		size += sizeof(int32) + Max(length, 0);
 		require_bytes(input, size);
 	}
@@ -162,11 +167,11 @@ split_binary(Format *format, const Input *input, const Record *record, Field *fi
 	bytes += sizeof(int16);
 	for (int i = 0; i < count; i++)
 	{
-		int32 length = load_int32(bytes);
+		int32 length = ((BinaryFormat *) format)->lengths[i];
 
 		bytes += sizeof(int32);
 		fields[i] = length == NULL_LENGTH ? (Field){0} : (Field){bytes, length};
-		bytes += fields[i].length;
+		bytes += Max(length, 0);
 	}
 	return NULL;
 }
