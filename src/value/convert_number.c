@@ -151,16 +151,25 @@ divide_long_mantissa(uint64 mantissa, int power, double *result)
  * Where the digits and the power of ten are both exact as doubles, one multiplication
  * or division rounds once, correctly, as strtod() does.
  */
-static inline bool
-parse_double(const char *text, int length, double *result)
+static pg_attribute_always_inline bool
+scale_mantissa(uint64 mantissa, int exponent, double *result)
 {
-	bool negative = convert_take_sign(&text, &length);
+	/* Floats that were printed in full fall on either side of 2^53, unpredictably. */
+	if (mantissa >= SHORT_MANTISSA_END && (exponent <= 0 || mantissa > MAX_EXACT_INTEGER))
+		return exponent <= 0 && divide_long_mantissa(mantissa, -exponent, result);
+	*result = exponent < 0 ? (double) (int64) mantissa / powers_of_ten[-exponent] :
+							 (double) (int64) mantissa * powers_of_ten[exponent];
+	return true;
+}
+
+static pg_noinline bool
+parse_any_magnitude(const char *text, int length, double *result)
+{
 	uint64 mantissa = 0;
 	int ndigits;
 	int used;
 	int64 exponent = 0;
 	int decimals = 0;
-	double value;
 
 	if (length < 1)
 		return false;
@@ -177,17 +186,49 @@ parse_double(const char *text, int length, double *result)
 		return false;
 
 	exponent -= decimals;
-	if (ndigits == 0 || ndigits > MAX_DIGITS || exponent < -MAX_EXACT_POWER ||
-		exponent > MAX_EXACT_POWER)
-		return false;
+	return ndigits > 0 && ndigits <= MAX_DIGITS && exponent >= -MAX_EXACT_POWER &&
+		   exponent <= MAX_EXACT_POWER && scale_mantissa(mantissa, (int) exponent, result);
+}
 
-	/* Floats that were printed in full fall on either side of 2^53, unpredictably. */
-	if (mantissa < SHORT_MANTISSA_END || (exponent > 0 && mantissa <= MAX_EXACT_INTEGER))
-		value = exponent < 0 ? (double) (int64) mantissa / powers_of_ten[-exponent] :
-							   (double) (int64) mantissa * powers_of_ten[exponent];
-	else if (exponent > 0 || !divide_long_mantissa(mantissa, (int) -exponent, &value))
+/*
+ * Most floats have a point in their first word, and no exponent.  Without the point, and
+ * with zeros added to make 8 or 19, their digits are read with no loop.
+ */
+static pg_attribute_always_inline bool
+parse_magnitude(const char *text, int length, double *result)
+{
+	uint64 first = swar_load_digits(text);
+	int point = pg_rightmost_one_pos64(swar_non_digits(first) | UINT64CONST(1) << 63) / 8u;
+	int ndigits = length - 1;
+	uint64 second;
+	uint64 third;
+
+	if (unlikely(point >= ndigits || text[point] != '.' || ndigits > MAX_DIGITS))
+		return parse_any_magnitude(text, length, result);
+	second = swar_load_digits(text + 1);
+	first = swar_up_to(second ^ swar_up_to(first ^ second, point), ndigits);
+	if (ndigits <= 8 && likely(swar_non_digits(first) == 0))
+		return scale_mantissa(swar_digits_value(first), point - 8, result);
+
+	second = swar_up_to(swar_load_digits(text + 9), ndigits - 8);
+	third = swar_align_digits(swar_up_to(swar_load_digits(text + 17), ndigits - 16),
+							  MAX_DIGITS - 16);
+	if (unlikely((swar_non_digits(first) | swar_non_digits(second) | swar_non_digits(third)) != 0))
+		return parse_any_magnitude(text, length, result);
+	return scale_mantissa(swar_digits_value(first) * UINT64CONST(100000000000) +
+							  swar_digits_value(second) * UINT64CONST(1000) +
+							  swar_digits_value(third),
+						  point - MAX_DIGITS, result);
+}
+
+static pg_attribute_always_inline bool
+parse_double(const char *text, int length, double *result)
+{
+	bool negative = convert_take_sign(&text, &length);
+
+	if (!parse_magnitude(text, length, result))
 		return false;
-	*result = value * (1 - 2 * negative);
+	*result *= 1 - 2 * negative;
 	return true;
 }
 

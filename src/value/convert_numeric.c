@@ -20,9 +20,9 @@
 #define MAX_DIGITS 63
 #define MAX_GROUPS (2 * (MAX_DIGITS / GROUP_DIGITS + 1))
 
-/* Most values have so few digits that their groups fit in one word. */
-#define SMALL_WHOLE_DIGITS 8
-#define SMALL_FRACTION_DIGITS 4
+/* Most values have so few digits that three words hold them. */
+#define SMALL_WHOLE_DIGITS 16
+#define SMALL_FRACTION_DIGITS 8
 
 typedef struct Decimal
 {
@@ -134,57 +134,75 @@ convert_any_numeric(Converter *converter, const char *text, int length, Arena *a
 	return true;
 }
 
-/* Builds a value from two groups before the point and one after, 16 bits each. */
-static inline Datum
-build_small_numeric(const Decimal *decimal, uint64 groups, Arena *arena)
+/* Turns eight digits into two groups, of 16 bits each. */
+static inline uint64
+pack_groups(uint64 digits)
 {
-	char *numeric = arena_alloc(arena, GROUPS_OFFSET + sizeof(groups));
+	uint64 groups = swar_digit_groups(digits);
+
+	return (uint32) (groups | groups >> 16);
+}
+
+/* Takes four groups before the point and two after.  The headers go before the first that counts. */
+static inline Datum
+build_small_numeric(const Decimal *decimal, uint64 whole, uint64 fraction, Arena *arena)
+{
+	char *numeric = arena_alloc(arena, GROUPS_OFFSET + 6 * sizeof(uint16));
 	int first;
 	int last;
 
-	if (unlikely(groups == 0))
+	if (unlikely((whole | fraction) == 0))
 		return finish_numeric(numeric, decimal, 0, 0);
 
-	first = pg_rightmost_one_pos64(groups) / 16u;
-	last = pg_leftmost_one_pos64(groups) / 16u;
-	groups >>= 16 * first;
+	first = whole != 0 ? pg_rightmost_one_pos64(whole) / 16u : 4 + ((uint16) fraction == 0);
+	last = fraction != 0 ? 4 + (fraction > PG_UINT16_MAX) : pg_leftmost_one_pos64(whole) / 16u;
 #ifdef WORDS_BIGENDIAN
-	groups = groups << 48 | (groups >> 16 & 0xFFFF) << 32 | (groups >> 32) << 16;
+	whole = whole << 48 | (whole >> 16 & 0xFFFF) << 32 | (whole >> 32 & 0xFFFF) << 16 | whole >> 48;
+	fraction = fraction << 48 | (fraction >> 16) << 32;
 #endif
-	memcpy(numeric + GROUPS_OFFSET, &groups, sizeof(groups));
-	return finish_numeric(numeric, decimal, last - first + 1, 1 - first);
+	memcpy(numeric + GROUPS_OFFSET, &whole, sizeof(whole));
+	memcpy(numeric + GROUPS_OFFSET + sizeof(whole), &fraction, 2 * sizeof(uint16));
+	return finish_numeric(numeric + first * sizeof(uint16), decimal, last - first + 1, 3 - first);
 }
 
-/* Takes small values that fit as they are, with no loop, and passes on the rest. */
+/* Takes small values that fit as they are, and passes on the rest. */
 static bool
 convert_numeric(Converter *converter, const char *text, int length, Arena *arena, Datum *result)
 {
 	Decimal decimal = {.negative = text[0] == '-'};
 	const char *digits = text + decimal.negative;
 	int size = length - decimal.negative;
-	uint64 whole = swar_load_digits(digits);
-	uint64 others = swar_non_digits(whole);
-	int nwhole = others != 0 ? pg_rightmost_one_pos64(others) / 8u : SMALL_WHOLE_DIGITS;
+	int nwhole = swar_count_digits(digits, size);
 	int nfraction = Max(size - nwhole - 1, 0);
+	uint64 whole = swar_load_digits(digits);
 	uint64 fraction;
 
-	nwhole = Min(nwhole, size);
 	decimal.scale = converter->scale >= 0 ? converter->scale : nfraction;
-	if (unlikely(nwhole < 1 || nwhole > converter->max_length ||
-				 nfraction > SMALL_FRACTION_DIGITS || nfraction > decimal.scale ||
+	if (unlikely(nwhole < 1 || nwhole > Min(converter->max_length, SMALL_WHOLE_DIGITS) ||
+				 nfraction > Min(decimal.scale, SMALL_FRACTION_DIGITS) ||
 				 (nwhole < size && digits[nwhole] != '.')))
 		return convert_any_numeric(converter, text, length, arena, result);
 
-	fraction = swar_first(swar_load_digits(digits + nwhole + 1), nfraction);
+	fraction = swar_up_to(swar_load_digits(digits + nwhole + 1), nfraction);
 	if (unlikely(swar_non_digits(fraction) != 0))
 		return false;
 
-	whole = swar_digit_groups(swar_align_digits(whole, nwhole));
-	*result = build_small_numeric(&decimal,
-								  (uint32) (whole | whole >> 16) | swar_digit_groups(fraction)
-																	   << 32,
-								  arena);
+	if (nwhole <= 8)
+		whole = pack_groups(swar_align_digits(whole, nwhole)) << 32;
+	else
+		whole = pack_groups(swar_align_digits(whole, nwhole - 8)) |
+				pack_groups(swar_load_digits(digits + nwhole - 8)) << 32;
+	*result = build_small_numeric(&decimal, whole, pack_groups(fraction), arena);
 	return true;
+}
+
+static inline uint16
+sent_word(const char *bytes, int index)
+{
+	uint16 word;
+
+	memcpy(&word, bytes + index * sizeof(word), sizeof(word));
+	return pg_ntoh16(word);
 }
 
 /* Takes what numeric_send() gives: no zero group at either end, and no digit past the scale. */
@@ -193,39 +211,34 @@ convert_receive_numeric(Converter *converter, const char *bytes, int length, Are
 						Datum *result)
 {
 	static const int units[GROUP_DIGITS + 1] = {1, 10, 100, 1000, 10000};
-	uint16 words[SENT_HEADER_WORDS + MAX_GROUPS];
-	const uint16 *groups = words + SENT_HEADER_WORDS;
 	int count = length / (int) sizeof(uint16) - SENT_HEADER_WORDS;
+	int weight = (int16) sent_word(bytes, 1);
+	Decimal decimal = {.negative = sent_word(bytes, 2) == SENT_NEGATIVE,
+					   .scale = sent_word(bytes, 3)};
+	int spare_digits = (count - 1 - weight) * GROUP_DIGITS - decimal.scale;
+	uint16 first = sent_word(bytes, SENT_HEADER_WORDS);
+	uint16 last = 0;
 	bool is_valid = true;
-	Decimal decimal;
-	int weight;
-	int spare_digits;
 	char *numeric;
 
-	if (count < 1 || count > MAX_GROUPS || length % sizeof(uint16) != 0)
-		return false;
-	memcpy(words, bytes, length);
-	for (int i = 0; i < SENT_HEADER_WORDS + count; i++)
-	{
-		words[i] = pg_ntoh16(words[i]);
-		is_valid &= i < SENT_HEADER_WORDS || words[i] < units[GROUP_DIGITS];
-	}
-	weight = (int16) words[1];
-	decimal = (Decimal){.negative = words[2] == SENT_NEGATIVE, .scale = words[3]};
-	spare_digits = (count - 1 - weight) * GROUP_DIGITS - decimal.scale;
-	if (!is_valid || words[0] != count || (words[2] != 0 && !decimal.negative) ||
+	if (count < 1 || count > MAX_GROUPS || length % sizeof(uint16) != 0 ||
+		sent_word(bytes, 0) != count || (sent_word(bytes, 2) != 0 && !decimal.negative) ||
 		decimal.scale > MAX_DIGITS ||
-		(converter->scale >= 0 && decimal.scale != converter->scale) || groups[0] == 0 ||
-		groups[count - 1] == 0 || spare_digits >= GROUP_DIGITS ||
-		(spare_digits > 0 && groups[count - 1] % units[spare_digits] != 0) ||
-		weight * GROUP_DIGITS + 1 + (groups[0] >= 10) + (groups[0] >= 100) + (groups[0] >= 1000) >
+		(converter->scale >= 0 && decimal.scale != converter->scale) || first == 0 ||
+		spare_digits >= GROUP_DIGITS ||
+		weight * GROUP_DIGITS + 1 + (first >= 10) + (first >= 100) + (first >= 1000) >
 			converter->max_length)
 		return false;
 
 	numeric = arena_alloc(arena, GROUPS_OFFSET + count * sizeof(uint16));
-	memcpy(numeric + GROUPS_OFFSET, groups, count * sizeof(uint16));
+	for (int i = 0; i < count; i++)
+	{
+		last = sent_word(bytes, SENT_HEADER_WORDS + i);
+		is_valid &= last < units[GROUP_DIGITS];
+		memcpy(numeric + GROUPS_OFFSET + i * sizeof(last), &last, sizeof(last));
+	}
 	*result = finish_numeric(numeric, &decimal, count, weight);
-	return true;
+	return is_valid && last != 0 && (spare_digits <= 0 || last % units[spare_digits] == 0);
 }
 
 DirectConversion

@@ -49,6 +49,15 @@ swar_first(uint64 word, int count)
 	return word & ((UINT64CONST(1) << (8 * count)) - 1);
 }
 
+/* The same for any count from -16 to 24, with no branch */
+static inline uint64
+swar_up_to(uint64 word, int count)
+{
+	static const uint64 masks[6] = {PG_UINT64_MAX, PG_UINT64_MAX, PG_UINT64_MAX};
+
+	return word & swar_load((const char *) masks + 24 - count);
+}
+
 /* Zero if no byte is below the limit, of at most 128; else its lowest bit is in the first that is. */
 static inline uint64
 swar_find_below(uint64 word, int limit)

@@ -156,7 +156,7 @@ FROM integers;
 -- Numerics
 
 SELECT is_direct('numeric', sample('random_decimal(14, 6)', 5000) ||
-	sample('random_decimal(63, 63)') || '{0,-0,-0.00,.5,-.5,5.,10000,0.0001,0.00001}', 'decimals');
+	sample('random_decimal(17, 9)') || sample('random_decimal(63, 63)') || '{0,-0,-0.00,.5,-.5,5.,10000,0.0001,0.00001}', 'decimals');
 SELECT is_direct(format('numeric(%s,%s)', p, s), sample(format('random_decimal(%s, %s)', p - s, s)),
 	'values that fit')
 FROM (VALUES (12, 2), (1, 0), (18, 0), (9, 4), (20, 8), (38, 18), (126, 63)) t (p, s);
@@ -166,7 +166,7 @@ FROM unnest(ARRAY['numeric', 'numeric(5,2)', 'numeric(3)', 'numeric(4,4)', 'nume
 		'numeric(5,-2)', 'numeric(1000,-1000)', 'numeric(200,64)', 'numeric(1000,3)']) type,
 	array_cat(sample('random_decimal(6, 6)'), sample('random_decimal(70, 70)', 500)) inputs;
 SELECT is_safe(type, near_misses('-999.99', '.5', '0', '12345678.1234',
-	'123456789.123456789', 'NaN', '1e3'),
+	'123456789.123456789', '1234567890123456.12345678', 'NaN', '1e3'),
 	'near misses')
 FROM unnest(ARRAY['numeric', 'numeric(5,2)']) type;
 SELECT is(outcome('1.005', 'numeric', '', typmod_of('numeric(5,2)')), '1.01',
@@ -183,11 +183,14 @@ SELECT is_direct('float8', sample('(random() - 0.5) * 10 ^ (3 + below(12))', 200
 	sample($$random_sign() || digits(10) || '.' || digits(8) || 'e-' || below(14)$$, 20000) ||
 	'{9007199254740993,9007199254740995,4503599627370496.5,4503599627370497.5,4503599627370496.51}',
 	'floats in full, and ties');
+SELECT is_direct('float8', sample(format($$random_sign() || digits(%s) || '.' || digits(1 + below(%s))$$, n, 19 - n)),
+	'up to 19 digits, with the point at ' || n)
+FROM generate_series(0, 8) n;
 SELECT is_direct('float4', sample('random_decimal(4, 3)') || '{-0,0.1,3.14159265,1e22}',
 	'short decimals');
 SELECT is_safe(type,
 	sample($$random_decimal(12, 12) || one_of('', 'e' || below(90) - 45)$$, 5000) ||
-	near_misses('-1.5e+10', '.5', '9007199254740993', '1e23', 'inf') ||
+	near_misses('-1.5e+10', '.5', '1234567.8', '1.234567890123456789', '9007199254740993', '1e23', 'inf') ||
 	'{18446744073709551617,1844674407.3709551617,1e-400,1e400}', 'long decimals and near misses')
 FROM unnest('{float4,float8}'::text[]) type;
 SELECT is_safe('float4',
