@@ -131,6 +131,14 @@ heed_uses(Reader *base, List *uses)
 		note_uses(base, source);
 }
 
+static void
+pass_rows(Reader *base, Chunk *chunk)
+{
+	Reader *way = ((RowReader *) base)->way;
+
+	way->pass(way, chunk);
+}
+
 /* A step goes on in the way that it began. */
 static void
 open_rows(Reader *base, const ReaderStep *step)
@@ -142,6 +150,7 @@ open_rows(Reader *base, const ReaderStep *step)
 	reader_require_source(step->state, reader->source->name);
 	reader->way = by_keyset ? keyset_create(reader->source) : stored_result_create(reader->source);
 	reader->way->open(reader->way, step);
+	base->pass = reader->way->pass != NULL ? pass_rows : NULL;
 }
 
 static void
@@ -166,6 +175,7 @@ end_row_chunk(Reader *base, bool committed)
 	Reader *way = ((RowReader *) base)->way;
 
 	way->end_chunk(way, committed);
+	base->can_pass = way->can_pass;
 }
 
 static List *

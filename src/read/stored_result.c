@@ -46,6 +46,7 @@ typedef struct StoredResult
 	bool is_taken;
 	Place end; /* or zeros, until it is looked up */
 	Place committed;
+	Place passed; /* where the chunk's current part starts; or zeros for its first */
 	Place saved;
 	Place bound;	/* where a worker's cut ends; or zeros */
 	Chunk *scratch; /* for cutting */
@@ -146,11 +147,17 @@ is_at_bound(const StoredResult *result, Place place)
 		   place.offset == result->bound.offset;
 }
 
+static Place
+start_of_part(const StoredResult *result)
+{
+	return result->passed.offset > 0 ? result->passed : result->committed;
+}
+
 static void
 read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 {
 	StoredResult *result = (StoredResult *) base;
-	Place place = result->committed;
+	Place place = start_of_part(result);
 	Datum *values;
 	bool *nulls;
 	bool (*add)(RowCollector *, const Datum *, const bool *);
@@ -189,6 +196,12 @@ place_after(const Chunk *chunk, int count)
 	return (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
 }
 
+static void
+pass_part(Reader *base, Chunk *chunk)
+{
+	((StoredResult *) base)->passed = place_after(chunk, chunk->items.count);
+}
+
 /* In bytes, roughly */
 static double
 distance(Place from, Place to)
@@ -213,12 +226,9 @@ save_result(Reader *base, Chunk *chunk, int count)
 	JsonbParseState *state = reader_begin_state(result->source->name);
 	Place *saved = &result->saved;
 
-	*saved = result->committed;
-	if (count > 0)
-	{
-		*saved = place_after(chunk, count);
+	*saved = count > 0 ? place_after(chunk, count) : start_of_part(result);
+	if (count > 0 || result->passed.offset > 0)
 		chunk->share_of_rest = share_of_rest(result);
-	}
 	if (chunk->ends_input && count == chunk->items.count)
 		*saved = (Place){saved->block + 1};
 	if (saved->block > result->committed.block)
@@ -236,11 +246,13 @@ end_result_chunk(Reader *base, bool committed)
 {
 	StoredResult *result = (StoredResult *) base;
 
+	result->passed = (Place){0};
 	if (committed)
 	{
 		result->is_taken = true;
 		result->committed = result->saved;
 	}
+	base->can_pass = result->is_taken;
 }
 
 static bool
@@ -313,7 +325,8 @@ stored_result_create(RowSource *source)
 							end_result_chunk,
 							.place = give_place,
 							.cut = cut_result,
-							.follow = follow_result};
+							.follow = follow_result,
+							.pass = pass_part};
 	result->source = source;
 	result->context = CurrentMemoryContext;
 	result->row_context = AllocSetContextCreate(CurrentMemoryContext, "batch stored row",

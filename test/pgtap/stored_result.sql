@@ -52,6 +52,19 @@ CALL store_and_compare($$SELECT repeat('x', n) AS filler FROM generate_series(80
 CALL store_and_compare('SELECT NULL::int AS a, NULL::text AS b FROM generate_series(1, 20000)',
 	'rows of only nulls');
 
+-- A large chunk is written in parts, while it is being read.
+\set numbers 'SELECT n, md5(n::text) AS body FROM generate_series(60000, 1, -1) n'
+CALL store_and_compare(:'numbers', 'chunks of many parts');
+CREATE TABLE picky (n int CHECK (n <> 20000), body text);
+SELECT batch.create_job('picky'),
+	batch.add_step('picky', 'copy', batch.query_reader(:'numbers'), batch.table_writer('picky')) \gset
+CALL attempt('picky');
+SELECT is(ARRAY[count(*), min(n)], '{40000, 20001}', 'a bad row in a later part keeps just those before it') FROM picky;
+ALTER TABLE picky DROP CONSTRAINT picky_n_check;
+CALL attempt('picky');
+SELECT bag_eq('TABLE picky', :'numbers', 'and a restart adds the rest');
+SELECT is_empty('SELECT FROM batch_catalog.result_block', 'no block is left');
+
 CREATE TABLE counted (n int);
 SELECT batch.create_job('bare'), batch.add_step('bare', 'count',
 	batch.query_reader('SELECT FROM generate_series(1, 9000)'),
