@@ -105,8 +105,14 @@ write_range(Writer *base, ItemRange *range)
 					 key_of_item(range->items, range->end - 1), true};
 	int64 count;
 
-	/* One for all the boxes, or a row that a trigger has moved to the next would be changed twice. */
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	/*
+	 * One for all the boxes, or a row that a trigger has moved to the next would be changed twice.
+	 * A single box takes its own, after its locks: counted keys have locked no partition, and one
+	 * that is rewritten meanwhile would seem empty.
+	 */
+	Snapshot snapshot = range->items->desc->natts > 1 || keys.upper.nulls[0] ?
+							RegisterSnapshot(GetTransactionSnapshot()) :
+							NULL;
 
 	writer->range = range;
 	writer->rows = 0;

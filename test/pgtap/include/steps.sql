@@ -79,8 +79,8 @@ DECLARE
 	deadline timestamptz := clock_timestamp() + '2 min';
 BEGIN
 	CALL open_gate();
-	WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted) LOOP
-		ASSERT clock_timestamp() < deadline, 'the job never waited for a row';
+	WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype IN ('transactionid', 'relation') AND NOT granted) LOOP
+		ASSERT clock_timestamp() < deadline, 'the job never waited for a row or a table';
 		PERFORM pg_sleep(0.005);
 	END LOOP;
 END $$;
