@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "engine/chunk_step.h"
+#include "exec/context.h"
 #include "ipc/turns.h"
 
 #define PART_BYTES ((Size) 256 * 1024)
@@ -70,8 +71,9 @@ records_left(const Parts *parts)
 {
 	const Chunk *chunk = parts->step->chunk;
 
-	return chunk->ends_source ? 0 :
-								parts->step->size.next - parts->settled.passed - chunk->items.count;
+	return chunk->ends_source || chunk->ends_input || !parts->step->reader->can_pass ?
+			   0 :
+			   parts->step->size.next - parts->settled.passed - chunk->items.count;
 }
 
 static bool
@@ -94,7 +96,9 @@ next_part(ItemRange *range)
 	parts->settled.passed += parts->settled.count;
 	range->end = parts->settled.count = 0;
 	chunk_reset(step->chunk);
+	context_choose_input(true);
 	step->reader->read(step->reader, step->chunk, limits);
+	context_choose_input(false);
 	step->streaming.is_reading = false;
 	step->streaming.read_usecs += GetCurrentTimestamp() - start;
 	MemoryContextSwitchTo(caller);

@@ -10,7 +10,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -20,7 +23,6 @@
 #include "read/dense_keys.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
-#include "read/page_fetch.h"
 #include "value/json.h"
 
 /* The horizon moves by as many keys as can be filtered in about this time. */
@@ -123,10 +125,16 @@ find_horizon(Keyset *keyset, KeyRange range, int64 least)
 }
 
 static void
-begin_rows(QueryDesc *query, void *collector)
+begin_rows(QueryDesc *query, void *keyset)
 {
-	row_collector_on_plan(query, collector);
-	page_fetch_for_reader(query->planstate, collector);
+	row_collector_on_plan(query, ((Keyset *) keyset)->collector);
+	page_fetch_for_reader(query->planstate, &((Keyset *) keyset)->pages);
+}
+
+static bool
+take_row(TupleTableSlot *row, void *keyset)
+{
+	return row_collector_on_row(row, ((Keyset *) keyset)->collector);
 }
 
 static void
@@ -152,11 +160,40 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	if (!keyset->source->may_count_keys || !dense_keys_count(keyset, range))
 		count =
 			key_range_run(keyset->rows, range, wanted,
-						  &(StatementCall){NULL, begin_rows, row_collector_on_row, collector,
+						  &(StatementCall){NULL, begin_rows, take_row, keyset,
+										   .snapshot = keyset->snapshot,
 										   .planned_without = avoided_plan(keyset, is_filtered)});
 	keyset->end = collector->is_full || count >= wanted ?
 					  key_of_item(&collector->keys, collector->keys.count - 1) :
 					  range.upper;
+}
+
+/* Under one snapshot, no part sees what writing the earlier ones has done. */
+static void
+begin_chunk(Keyset *keyset)
+{
+	if (keyset->source->origin != NULL)
+		table_ref_lock(keyset->source->origin);
+	keyset->position = keyset->committed;
+	keyset->pages = (PageReader){keyset->collector};
+	if (!keyset->base.can_pass)
+		return;
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	keyset->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	PopActiveSnapshot();
+}
+
+/*
+ * Each part is a statement, whose end would also disarm the timeout of the one that writes.
+ * A partition could be rewritten between the snapshot and its lock, and would seem empty.
+ */
+static bool
+suits_parts(const Keyset *keyset)
+{
+	const RowSource *source = keyset->source;
+
+	return keyset->may_have_parts && !keyset->pages.works_ahead && StatementTimeout == 0 &&
+		   !row_source_is_locked(source) && !has_subclass(source->origin->oid);
 }
 
 static void
@@ -166,10 +203,9 @@ read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
 	Position *position = &keyset->position;
 	TimestampTz start = GetCurrentTimestamp();
 
-	if (keyset->source->origin != NULL)
-		table_ref_lock(keyset->source->origin);
+	if (!keyset->has_passed)
+		begin_chunk(keyset);
 	row_collector_begin(keyset->collector, chunk, limits);
-	*position = keyset->committed;
 	if (!key_is_given(position->highest))
 		position->highest = keyset_find_key(keyset, keyset->highest_key, (KeyRange){0}, 1);
 
@@ -182,6 +218,37 @@ read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
 	chunk->ends_cut = key_is_given(keyset->bound) &&
 					  key_equal(keyset->key, keyset->end, keyset->bound);
 	keyset->horizon_usecs += GetCurrentTimestamp() - start;
+	base->can_pass = suits_parts(keyset);
+}
+
+static void
+advance(Keyset *keyset)
+{
+	Position *position = &keyset->position;
+
+	position->after = keyset->end;
+	if (key_is_given(position->horizon) &&
+		key_equal(keyset->key, position->after, position->horizon))
+		position->horizon = (KeyValue){0};
+}
+
+static Position
+copy_position(const Key *key, Position position)
+{
+	return (Position){key_copy(key, position.after), key_copy(key, position.highest),
+					  key_copy(key, position.horizon)};
+}
+
+static void
+pass_keyset(Reader *base, Chunk *chunk)
+{
+	Keyset *keyset = (Keyset *) base;
+	MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+
+	advance(keyset);
+	keyset->position = copy_position(keyset->key, keyset->position);
+	keyset->has_passed = true;
+	MemoryContextSwitchTo(caller);
 }
 
 static RangeStatement *
@@ -240,20 +307,19 @@ save_keyset(Reader *base, Chunk *chunk, int count)
 	Keyset *keyset = (Keyset *) base;
 	Position *position = &keyset->position;
 
+	UnregisterSnapshot(keyset->snapshot);
 	if (count < chunk->items.count)
-		keyset->end = key_of_item(&keyset->collector->keys, count - 1);
+		keyset->end = count > 0 ? key_of_item(&keyset->collector->keys, count - 1) :
+								  position->after;
 	if (!key_is_given(keyset->end))
 		return NULL;
 	lock_what_was_written(keyset);
 	if (keyset->guard != NULL)
-		key_guard_check(keyset->guard, (KeyRange){position->after, keyset->end}, position->highest);
+		key_guard_check(keyset->guard, (KeyRange){keyset->committed.after, keyset->end},
+						position->highest);
 
 	keyset_estimate_share(keyset, chunk);
-	position->after = keyset->end;
-	if (key_is_given(position->horizon) &&
-		key_equal(keyset->key, position->after, position->horizon))
-		position->horizon = (KeyValue){0};
-
+	advance(keyset);
 	return keyset_describe(keyset, *position);
 }
 
@@ -267,9 +333,7 @@ keyset_move(Keyset *keyset, Position position, KeyValue bound)
 	keyset->committed_context = AllocSetContextCreate(keyset->context, "batch position",
 													  ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(keyset->committed_context);
-	keyset->committed = (Position){key_copy(keyset->key, position.after),
-								   key_copy(keyset->key, position.highest),
-								   key_copy(keyset->key, position.horizon)};
+	keyset->committed = copy_position(keyset->key, position);
 	keyset->bound = key_copy(keyset->key, bound);
 	MemoryContextSwitchTo(caller);
 	if (old != NULL)
@@ -282,6 +346,8 @@ end_keyset_chunk(Reader *base, bool committed)
 	Keyset *keyset = (Keyset *) base;
 	TableRef *origin = keyset->source->origin;
 
+	keyset->snapshot = NULL;
+	keyset->has_passed = false;
 	if (!committed)
 		return;
 	keyset_move(keyset, keyset->position, keyset->bound);
@@ -319,13 +385,17 @@ may_sort(Node *node, void *context)
 		   query->hasAggs || query->hasWindowFuncs || query_tree_walker(query, may_sort, NULL, 0);
 }
 
-/* Does the user's SQL, in a subquery or a view, need the planner to be free to sort? */
-static bool
-has_own_sorts(const RowSource *source)
+/* The user's SQL, in a subquery or a view, may need the planner to be free to sort. */
+static void
+inspect_select(Keyset *keyset, bool is_written)
 {
+	const RowSource *source = keyset->source;
 	Statement *select = statement_parse_own(row_source_select_unsorted(source), source->bindings);
+	Node *queries = (Node *) pg_rewrite_query(statement_analyze(select));
 
-	return may_sort((Node *) pg_rewrite_query(statement_analyze(select)), NULL);
+	keyset->has_own_sorts = may_sort(queries, NULL);
+	keyset->may_have_parts = is_written && source->origin != NULL &&
+							 !contain_volatile_functions(queries);
 }
 
 static void
@@ -339,7 +409,7 @@ open_keyset(Reader *base, const ReaderStep *step)
 	if (step->state != NULL || step->slice != NULL)
 		restore(keyset, step->state != NULL ? step->state : step->slice);
 
-	keyset->has_own_sorts = has_own_sorts(source);
+	inspect_select(keyset, step->writer != NULL);
 	keyset->is_slice = step->slice != NULL;
 	keyset->collector = row_source_collector(source, keyset->key);
 	keyset->guard = key_guard_create(source);
@@ -382,7 +452,8 @@ keyset_create(RowSource *source)
 {
 	Keyset *keyset = palloc0(sizeof(Keyset));
 
-	keyset->base = (Reader){NULL, open_keyset, read_keyset, save_keyset, end_keyset_chunk};
+	keyset->base = (Reader){NULL,		 open_keyset,	   read_keyset,
+							save_keyset, end_keyset_chunk, .pass = pass_keyset};
 	keyset_make_shareable(&keyset->base);
 	keyset->source = source;
 	keyset->context = CurrentMemoryContext;

@@ -41,17 +41,17 @@ estimate_rows(const RowSource *source)
 void
 keyset_estimate_share(Keyset *keyset, Chunk *chunk)
 {
-	const Position *position = &keyset->position;
-	bool has_begun = key_is_given(position->after);
+	KeyValue after = keyset->committed.after;
+	bool has_begun = key_is_given(after);
 	double begin;
 	double end;
 	double highest;
 
 	if (chunk->ends_input || (!has_begun && chunk->items.count == 0))
 		return;
-	if (get_integer(keyset, has_begun ? position->after : key_of_item(&keyset->collector->keys, 0),
-					&begin) &&
-		get_integer(keyset, keyset->end, &end) && get_integer(keyset, position->highest, &highest))
+	if (get_integer(keyset, has_begun ? after : key_of_item(&keyset->collector->keys, 0), &begin) &&
+		get_integer(keyset, keyset->end, &end) &&
+		get_integer(keyset, keyset->position.highest, &highest))
 	{
 		begin -= !has_begun;
 		chunk->share_of_rest = (end - begin) / Max(highest - begin, 1);

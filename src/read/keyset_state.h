@@ -6,6 +6,7 @@
 #define BATCH_KEYSET_STATE_H
 
 #include "read/key_guard.h"
+#include "read/page_fetch.h"
 
 typedef struct Position
 {
@@ -30,6 +31,7 @@ typedef struct Keyset
 	RangeStatement *rows;
 
 	bool has_own_sorts;
+	bool may_have_parts;
 	bool is_slice;
 	double expected_rows; /* or 0, until they are estimated */
 
@@ -39,6 +41,9 @@ typedef struct Keyset
 	/* Of the current chunk, in its memory until it commits */
 	Position position;
 	KeyValue end;
+	PageReader pages;
+	Snapshot snapshot; /* for all of its parts, if it may have several; or NULL */
+	bool has_passed;   /* a part, so that the position is ahead of the committed one */
 
 	Position committed;
 	KeyValue bound; /* where a worker's cut ends; or none */

@@ -36,10 +36,10 @@
 typedef struct PageFetch
 {
 	IndexScanState *node;
-	RowCollector *collector; /* or NULL, if the rows may come in any order */
-	bool is_direct;			 /* no node above would do anything with the rows */
-	Sieve *sieve;			 /* once the scan has been opened */
-	MemoryContext context;	 /* of the places and the copies */
+	PageReader *reader;	   /* or NULL, if the rows may come in any order */
+	bool is_direct;		   /* no node above would do anything with the rows */
+	Sieve *sieve;		   /* once the scan has been opened */
+	MemoryContext context; /* of the places and the copies */
 	BlockNumber table_blocks;
 
 	/* The places at hand, and those of them that are still to be visited */
@@ -191,9 +191,9 @@ places_to_sort(const PageFetch *fetch)
 {
 	double rows;
 
-	if (fetch->collector == NULL)
+	if (fetch->reader == NULL)
 		return MAX_SORTED_PLACES;
-	rows = Min(row_runs_room(fetch->collector) + 1,
+	rows = Min(row_runs_room(fetch->reader->collector) + 1,
 			   0.9 * MAX_COPIED_BYTES /
 				   (HEAPTUPLESIZE + fetch->bytes_kept / Max(fetch->rows_kept, 1)));
 	return (int) Min(rows * fetch->places_visited / Max(fetch->rows_kept, 1), MAX_SORTED_PLACES);
@@ -223,17 +223,21 @@ take_places(PageFetch *fetch)
 {
 	Places *places = &fetch->places;
 	MemoryContext caller = MemoryContextSwitchTo(fetch->context);
+	bool is_scattered;
 
 	forget_sorting(fetch);
 	places->count = 0;
 	places_read(places, fetch->node->iss_ScanDesc, 1);
-	if (places_are_scattered(places) && places_to_sort(fetch) > places->count)
+	is_scattered = places_are_scattered(places);
+	if (is_scattered && fetch->reader != NULL)
+		fetch->reader->works_ahead = true;
+	if (is_scattered && places_to_sort(fetch) > places->count)
 	{
 		places_read(places, fetch->node->iss_ScanDesc, places_to_sort(fetch));
 		fetch->sorted = places_sorted_by_page(places);
 	}
 	begin_visits(fetch);
-	if (fetch->sorted != NULL && fetch->collector != NULL && !copy_rows(fetch))
+	if (fetch->sorted != NULL && fetch->reader != NULL && !copy_rows(fetch))
 	{
 		forget_sorting(fetch);
 		begin_visits(fetch);
@@ -301,7 +305,7 @@ static void
 collect_rows(PageFetch *fetch)
 {
 	ScanState *scan = &fetch->node->ss;
-	RowCollector *collector = fetch->collector;
+	RowCollector *collector = fetch->reader->collector;
 	Deformer *deformer = deformer_create(RelationGetDescr(scan->ss_currentRelation));
 	int before = collector->keys.count;
 
@@ -351,7 +355,7 @@ run_scan(PlanState *state)
 }
 
 static void
-take_over(IndexScanState *node, RowCollector *collector, bool is_direct)
+take_over(IndexScanState *node, PageReader *reader, bool is_direct)
 {
 	PageFetch *fetch;
 
@@ -361,7 +365,7 @@ take_over(IndexScanState *node, RowCollector *collector, bool is_direct)
 		return;
 	fetch = MemoryContextAllocZero(node->ss.ps.state->es_query_cxt, sizeof(PageFetch));
 	fetch->node = node;
-	fetch->collector = collector;
+	fetch->reader = reader;
 	fetch->is_direct = is_direct;
 	node->iss_OrderByValues = (Datum *) fetch;
 	ExecSetExecProcNode(&node->ss.ps, run_scan);
@@ -369,31 +373,34 @@ take_over(IndexScanState *node, RowCollector *collector, bool is_direct)
 
 /* Looks only where no rescan can reach, and where scans run one after the other. */
 static void
-find_scans(PlanState *node, RowCollector *collector, bool is_direct)
+find_scans(PlanState *node, PageReader *reader, bool is_direct)
 {
 	check_stack_depth();
 	if (IsA(node, IndexScanState))
-		take_over((IndexScanState *) node, collector, is_direct);
+		take_over((IndexScanState *) node, reader, is_direct);
 	else if (IsA(node, AppendState))
 	{
 		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
-			find_scans(((AppendState *) node)->appendplans[i], collector, is_direct);
+			find_scans(((AppendState *) node)->appendplans[i], reader, is_direct);
 	}
 	else if (IsA(node, SubqueryScanState))
-		find_scans(((SubqueryScanState *) node)->subplan, collector, false);
+		find_scans(((SubqueryScanState *) node)->subplan, reader, false);
 	else if ((IsA(node, LimitState) || IsA(node, IncrementalSortState) || IsA(node, SortState) ||
 			  IsA(node, ResultState)) &&
 			 outerPlanState(node) != NULL)
-		find_scans(outerPlanState(node), collector, false);
+		find_scans(outerPlanState(node), reader, false);
 }
 
+/* The reader must last as long as the plan. */
 void
-page_fetch_for_reader(PlanState *plan, RowCollector *collector)
+page_fetch_for_reader(PlanState *plan, PageReader *reader)
 {
 	bool is_limit = IsA(plan, LimitState);
+	PlanState *input = is_limit ? outerPlanState(plan) : plan;
 
-	find_scans(is_limit ? outerPlanState(plan) : plan, collector,
-			   is_limit && collector->hidden == 0 && plan->state->es_junkFilter == NULL);
+	reader->works_ahead |= !IsA(input, IndexScanState) || plan->state->es_subplanstates != NIL;
+	find_scans(input, reader,
+			   is_limit && reader->collector->hidden == 0 && plan->state->es_junkFilter == NULL);
 }
 
 void

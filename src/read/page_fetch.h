@@ -7,8 +7,16 @@
 
 #include "read/row_collector.h"
 
-/* For a SELECT whose rows go to the collector, and for the input of an UPDATE or a DELETE */
-extern void page_fetch_for_reader(PlanState *plan, RowCollector *collector);
+/* Of a SELECT whose rows go to a collector */
+typedef struct PageReader
+{
+	RowCollector *collector;
+	bool works_ahead; /* is set if it may do more than its first rows need, as to sort them */
+} PageReader;
+
+extern void page_fetch_for_reader(PlanState *plan, PageReader *reader);
+
+/* For the input of an UPDATE or a DELETE */
 extern void page_fetch_for_change(PlanState *input);
 
 #endif

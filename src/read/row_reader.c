@@ -159,6 +159,7 @@ read_rows(Reader *base, Chunk *chunk, ChunkLimits limits)
 	Reader *way = ((RowReader *) base)->way;
 
 	way->read(way, chunk, limits);
+	base->can_pass = way->can_pass;
 }
 
 static Jsonb *

@@ -173,4 +173,39 @@ UPDATE raced SET n = id * 20 WHERE id > 1;
 CALL finish_from_gate();
 SELECT is(rows_of('raced'), '(1,1) (2,41) (3,60)', 'a concurrent change is seen by an UPDATE');
 
+-- Counted keys reach a partition that nothing has locked yet.
+CREATE TABLE rewritten (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+CREATE TABLE before_it PARTITION OF rewritten FOR VALUES FROM (MINVALUE) TO (300);
+CREATE TABLE locked PARTITION OF rewritten FOR VALUES FROM (300) TO (400);
+CREATE TABLE after_it PARTITION OF rewritten FOR VALUES FROM (400) TO (MAXVALUE);
+INSERT INTO rewritten SELECT generate_series(1, 3000), 0;
+CALL define_command('dml_step', 'rewritten', 'UPDATE rewritten SET n = n + 1',
+	$$pause_when => 'gate_after(1)', settings => '{lock_timeout=0}'$$);
+CALL start_to_gate('rewritten');
+BEGIN;
+ALTER TABLE locked SET UNLOGGED;
+CALL open_gate_until_blocked();
+COMMIT;
+CALL await_idle();
+SELECT is(listing('SELECT DISTINCT n FROM rewritten'), '(1)', 'a partition that is rewritten while a chunk waits for it');
+
+-- A chunk that is written while it is read has several parts.
+CREATE TABLE parts (id int PRIMARY KEY, words text);
+INSERT INTO parts SELECT id, repeat('w', 500) FROM generate_series(1, 12000) id;
+CREATE TABLE copied (LIKE parts, CHECK (id <> 4000));
+CALL attempt_step('parts', batch.table_reader('parts'), batch.table_writer('copied'));
+SELECT is(outcome('parts') || listing('SELECT count(*), max(id) FROM copied'), 'FAILED 23514(3999,3999)',
+	'a bad row in a later part fails the step just there');
+ALTER TABLE copied DROP CONSTRAINT copied_id_check;
+CALL attempt('parts');
+SELECT bag_eq('SELECT id FROM copied', 'SELECT id FROM parts', 'and a restart goes on from it');
+
+CREATE FUNCTION add_ahead() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN INSERT INTO parts VALUES (NEW.id + 1000); RETURN NEW; END $$;
+CREATE TRIGGER add_ahead BEFORE INSERT ON copied FOR EACH ROW WHEN (NEW.id = 300) EXECUTE FUNCTION add_ahead();
+DELETE FROM parts WHERE id = 1300;
+TRUNCATE copied;
+CALL attempt('parts');
+SELECT is(listing('SELECT id FROM copied WHERE id = 1300'), '', 'a part does not see a row that an earlier one has added');
+
 SELECT * FROM finish();
