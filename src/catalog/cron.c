@@ -88,24 +88,32 @@ cron_find(const char *job_name, Oid owner)
 	return row != NULL ? row_jsonb(row, "entry") : NULL;
 }
 
+/* Runs a SELECT of one bigint, with text arguments, as that role. */
+static int64
+call_as(Oid role, const char *query, int count, Datum *texts)
+{
+	Oid types[] = {TEXTOID, TEXTOID, TEXTOID};
+	SavedRole saved = role_assume_job_owner(role, list_make1("search_path=pg_catalog"));
+	bool isnull;
+	int64 result;
+
+	Assert(count <= (int) lengthof(types));
+	SPI_connect();
+	if (SPI_execute_with_args(query, count, types, texts, NULL, false, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", query);
+	result = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	SPI_finish();
+	role_restore(saved);
+	return result;
+}
+
 /* As the job's owner, whom pg_cron then connects as, and whose rights it checks. */
 int64
 cron_store(const Job *job, const char *schedule, const char *command, Jsonb *tick_arguments)
 {
-	Oid types[] = {TEXTOID, TEXTOID, TEXTOID};
 	Datum values[] = {CStringGetTextDatum(cron_entry_name(job->name)),
 					  CStringGetTextDatum(schedule), CStringGetTextDatum(command)};
-	SavedRole saved = role_assume_job_owner(job->owner, list_make1("search_path=pg_catalog"));
-	bool isnull;
-	int64 id;
-
-	SPI_connect();
-	if (SPI_execute_with_args("SELECT cron.schedule($1, $2, $3)", lengthof(types), types, values,
-							  NULL, false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not call cron.schedule");
-	id = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
-	SPI_finish();
-	role_restore(saved);
+	int64 id = call_as(job->owner, "SELECT cron.schedule($1, $2, $3)", lengthof(values), values);
 
 	QUERY_ROW("SELECT cron.unschedule(jobid) FROM cron.job WHERE " IS_ENTRY " AND jobid <> $3",
 			  arg_text(cron_entry_name(job->name)), arg_oid(job->owner), arg_int64(id));
@@ -159,16 +167,11 @@ cron_follow_roles(void)
 static void
 remove_all_entries(void)
 {
-	SavedRole saved = role_assume_job_owner(GetUserId(), list_make1("search_path=pg_catalog"));
-
-	SPI_connect();
-	if (SPI_execute("SELECT cron.unschedule(jobid) FROM cron.job"
-					" WHERE database = current_database() AND starts_with(jobname, 'batch: ')"
-					"   AND starts_with(command, '" CRON_TICK "')",
-					false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not call cron.unschedule");
-	SPI_finish();
-	role_restore(saved);
+	(void) call_as(GetUserId(),
+				   "SELECT count(cron.unschedule(jobid)) FROM cron.job"
+				   " WHERE database = current_database() AND starts_with(jobname, 'batch: ')"
+				   "   AND starts_with(command, '" CRON_TICK "')",
+				   0, NULL);
 }
 
 /* A role can be dropped or renamed from any database, so a dispatcher has to follow it. */
