@@ -154,3 +154,12 @@ items_scan_end(ItemsScan *scan)
 	if (scan->store != NULL)
 		tuplestore_end(scan->store);
 }
+
+/* Returns NULL unless the node's rows are the items as they lie.  Its parent may then take some itself. */
+ItemsScan *
+items_scan_of(PlanState *node)
+{
+	if (node->ExecProcNodeReal != scan_items || node->qual != NULL || node->ps_ProjInfo != NULL)
+		return NULL;
+	return (ItemsScan *) ((NamedTuplestoreScanState *) node)->relation;
+}

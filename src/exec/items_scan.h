@@ -26,4 +26,6 @@ extern void items_scan_prepare(ItemsScan *scan, QueryEnvironment *environment, I
 extern void items_scan_begin(ItemsScan *scan, QueryDesc *query);
 extern void items_scan_end(ItemsScan *scan);
 
+extern ItemsScan *items_scan_of(PlanState *node);
+
 #endif

@@ -31,6 +31,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "exec/items_scan.h"
 #include "exec/table_ref.h"
 #include "ipc/turns.h"
 #include "value/tuple.h"
@@ -52,8 +53,8 @@
 /* Fewer gain nothing from an IndexBatch, unless it keeps them behind another worker's. */
 #define BATCH_ITEMS 256
 
-/* An item may yield any number of rows, and memory must not follow that. */
-#define BATCH_ROWS 400000
+/* A statement may have any number of rows, and memory must not follow that. */
+#define BATCH_BYTES ((Size) 20 * 1024 * 1024)
 
 /* A table that this statement has sent rows to */
 typedef struct Leaf
@@ -67,6 +68,7 @@ typedef struct Leaf
 	int last_row;
 
 	bool has_checks;
+	List *required; /* columns, if it has no other checks */
 
 	/* With ON CONFLICT */
 	List *arbiters;	   /* of KeyProbe */
@@ -96,6 +98,7 @@ struct BulkInsert
 	ItemRange *range;
 	ModifyTableState *insert;
 	ExecProcNodeMtd read_input;
+	ItemsScan *items; /* if they are the input, and its rows go to one table */
 	bool allows_bulk;
 	OnConflictAction on_conflict;
 	KeySet *keys;
@@ -106,7 +109,7 @@ struct BulkInsert
 	Leaf *last_leaf;
 	int count;
 	bool has_more_to_do; /* some leaf has indexes or triggers */
-	int unindexed;		 /* rows whose entries are in the batches */
+	bool has_unindexed;	 /* rows, whose entries are in the batches */
 };
 
 /* An executor node's function takes no argument of ours. */
@@ -123,7 +126,7 @@ init_leaf(BulkInsert *bulk, Leaf *leaf, ResultRelInfo *target)
 				   NULL,
 				   NIL,
 				   -1};
-	leaf->has_checks = insert_row_has_checks(target);
+	leaf->has_checks = insert_row_has_checks(target, &leaf->required);
 	if (bulk->allows_bulk)
 		foreign_batch_enable(target);
 	if (leaf->allows_bulk && bulk->on_conflict == ONCONFLICT_NONE &&
@@ -259,14 +262,13 @@ flush(BulkInsert *bulk)
  * The slot only carries the tuple to heap_multi_insert().  Its flag says that it
  * owns the tuple, which spares a copy; it is never cleared, so never frees it.
  */
-static void
-buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
+static pg_attribute_always_inline void
+buffer_row(BulkInsert *bulk, Leaf *leaf, Datum *values, bool *nulls)
 {
 	int index = bulk->count++;
 	BufferedRow *row = &bulk->rows[index];
 
-	slot_getallattrs(input);
-	tuple_form(&row->tuple, leaf->layout, input->tts_values, input->tts_isnull, &bulk->arena);
+	tuple_form(&row->tuple, leaf->layout, values, nulls, &bulk->arena);
 	if (index == bulk->slots_made)
 	{
 		HeapTupleTableSlot slot = {
@@ -281,9 +283,8 @@ buffer_row(BulkInsert *bulk, Leaf *leaf, TupleTableSlot *input)
 	}
 
 	for (int n = 0; n < list_length(leaf->batches); n++)
-		index_batch_add(list_nth(leaf->batches, n), input->tts_values, input->tts_isnull,
-						bulk->range->current);
-	bulk->unindexed += leaf->batches != NIL;
+		index_batch_add(list_nth(leaf->batches, n), values, nulls, bulk->range->current);
+	bulk->has_unindexed |= leaf->batches != NIL;
 	row->leaf = leaf;
 	row->item = bulk->range->current;
 	row->next_row = -1;
@@ -314,9 +315,9 @@ flush_batches(BulkInsert *bulk)
 {
 	int current = bulk->range->current;
 
-	if (bulk->unindexed == 0)
+	if (!bulk->has_unindexed)
 		return;
-	bulk->unindexed = 0;
+	bulk->has_unindexed = false;
 	index_batch_insert(bulk->batches, bulk->range,
 					   GetPerTupleMemoryContext(bulk->insert->ps.state));
 	bulk->range->current = current;
@@ -343,6 +344,44 @@ end_input(BulkInsert *bulk)
 	return NULL;
 }
 
+static inline void
+flush_if_full(BulkInsert *bulk)
+{
+	if (likely(bulk->count < BUFFER_ROWS && bulk->arena.size < BUFFER_BYTES))
+		return;
+	flush(bulk);
+	if (index_batch_bytes(bulk->batches) >= BATCH_BYTES)
+		flush_batches(bulk);
+	wake_wal_writer(bulk);
+}
+
+static inline bool
+needs_check(const Leaf *leaf, const bool *nulls)
+{
+	bool needs = leaf->has_checks;
+
+	for (int i = 0; i < list_length(leaf->required); i++)
+		needs |= nulls[list_nth_int(leaf->required, i)];
+	return needs;
+}
+
+/* Takes the next items past the executor, for as long as that would only hand them on. */
+static void
+buffer_items(BulkInsert *bulk, Leaf *leaf)
+{
+	ItemRange *range = bulk->range;
+	ItemsScan *scan = bulk->items;
+
+	while (scan->next < range->end && range_includes(range, scan->next) &&
+		   !needs_check(leaf, items_nulls(range->items, scan->next)))
+	{
+		range->current = scan->next++;
+		buffer_row(bulk, leaf, items_values(range->items, range->current),
+				   items_nulls(range->items, range->current));
+		flush_if_full(bulk);
+	}
+}
+
 /* Stands in for the INSERT's input, and returns only the rows left to core. */
 static TupleTableSlot *
 intercept_rows(PlanState *input)
@@ -358,7 +397,8 @@ intercept_rows(PlanState *input)
 						 find_leaf(bulk, insert_row_route(bulk->insert, &row));
 		KeyForecast key;
 
-		if (leaf->has_checks && leaf->allows_bulk)
+		slot_getallattrs(row);
+		if (leaf->allows_bulk && needs_check(leaf, row->tts_isnull))
 			insert_row_check(bulk->insert, leaf->target, row);
 		key = forecast(bulk, leaf, row);
 		if (key == KEY_REPEATS && bulk->on_conflict == ONCONFLICT_UPDATE &&
@@ -372,15 +412,10 @@ intercept_rows(PlanState *input)
 		if (key != KEY_IS_NEW || !leaf->allows_bulk)
 			break;
 
-		buffer_row(bulk, leaf, row);
-		if (bulk->count == BUFFER_ROWS || bulk->arena.size >= BUFFER_BYTES)
-		{
-			flush(bulk);
-			if (bulk->unindexed >= BATCH_ROWS)
-				flush_batches(bulk);
-
-			wake_wal_writer(bulk);
-		}
+		buffer_row(bulk, leaf, row->tts_values, row->tts_isnull);
+		flush_if_full(bulk);
+		if (bulk->items != NULL)
+			buffer_items(bulk, leaf);
 		ResetPerTupleExprContext(bulk->insert->ps.state);
 	}
 	if (bulk->count > 0)
@@ -465,11 +500,13 @@ bulk_insert_attach(BulkInsert *bulk, QueryDesc *query, ItemRange *range, BulkInp
 	bulk->range = range;
 	bulk->keys = bulk->on_conflict != ONCONFLICT_NONE ? key_set_create(64) : NULL;
 	bulk->probes = bulk->batches = NIL;
-	bulk->unindexed = 0;
-	bulk->has_more_to_do = false;
+	bulk->has_more_to_do = bulk->has_unindexed = false;
 	bulk->last_leaf = NULL;
 	bulk->count = 0;
 	arena_reset(&bulk->arena);
+	bulk->items = bulk->partitions == NULL && bulk->on_conflict == ONCONFLICT_NONE ?
+					  items_scan_of(input) :
+					  NULL;
 	bulk->read_input = input->ExecProcNodeReal;
 	ExecSetExecProcNode(input, intercept_rows);
 	running = bulk;

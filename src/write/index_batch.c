@@ -160,6 +160,21 @@ index_batch_set_address(IndexBatch *batch, ItemPointer row)
 	batch->entries[batch->addressed++].row = *row;
 }
 
+Size
+index_batch_bytes(List *batches)
+{
+	Size bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, batches)
+	{
+		const Items *keys = &((IndexBatch *) lfirst(cell))->keys;
+
+		bytes += items_size(keys) + sizeof(Entry) * keys->count;
+	}
+	return bytes;
+}
+
 static bool
 ascends(IndexBatch *batch)
 {

@@ -78,12 +78,23 @@ insert_row_route(ModifyTableState *insert, TupleTableSlot **row)
 	return leaf;
 }
 
-/* If not, insert_row_check() has nothing to do. */
+/* If not, insert_row_check() can only refuse a null in one of the required columns, by index. */
 bool
-insert_row_has_checks(const ResultRelInfo *leaf)
+insert_row_has_checks(const ResultRelInfo *leaf, List **required)
 {
-	return RelationGetDescr(leaf->ri_RelationDesc)->constr != NULL ||
-		   leaf->ri_WithCheckOptions != NIL || leaf->ri_RelationDesc->rd_rel->relispartition;
+	TupleDesc desc = RelationGetDescr(leaf->ri_RelationDesc);
+
+	*required = NIL;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attgenerated != '\0')
+			return true;
+		if (TupleDescAttr(desc, i)->attnotnull)
+			*required = lappend_int(*required, i);
+	}
+	return (desc->constr != NULL && desc->constr->num_check > 0) ||
+		   leaf->ri_WithCheckOptions != NIL ||
+		   (leaf->ri_RelationDesc->rd_rel->relispartition && leaf->ri_RootResultRelInfo == NULL);
 }
 
 /* For a table with no BEFORE row trigger.  Fills in the generated columns. */
