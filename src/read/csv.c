@@ -298,6 +298,26 @@ split_csv(Format *format, const Input *input, const Record *record, Field *field
 	return NULL;
 }
 
+static void
+find_csv_run(Format *format, const Input *input, uint32 size, int most, RecordRun *run)
+{
+	CsvFormat *csv = (CsvFormat *) format;
+	const char *text = input->data + input->position;
+
+	run->count = 0;
+	run->field_count = csv->field_count;
+	if (!csv->is_plain || csv->shape.comment != NULL || csv->shape.trailing_delimiter)
+		return;
+	csv_scan_run(&csv->shape.dialect, text, size, most, run);
+	for (int i = 0; i < run->count; i++)
+	{
+		if (unlikely(
+				repeats_header(csv, text + run_start(run, i), run_length(run, i)) ||
+				csv_is_blank(&csv->shape.dialect, text + run_start(run, i), run_length(run, i))))
+			run->count = i;
+	}
+}
+
 /* Returns NULL if the option is not given. */
 static const char *
 get_line_part(Jsonb *options, const char *key)
@@ -329,7 +349,7 @@ csv_create(Jsonb *options)
 	CsvFormat *csv = palloc0(sizeof(CsvFormat));
 	CsvDialect *dialect = &csv->options.dialect;
 
-	csv->base = (Format){begin_csv, frame_csv, split_csv};
+	csv->base = (Format){begin_csv, frame_csv, split_csv, .find_run = find_csv_run};
 	csv->pads = json_get_bool(options, "pad_short_rows", false);
 	csv->options.has_header = json_get_bool(options, "header", true);
 	csv->options.keeps_empty_rows = json_get_bool(options, "keep_empty_rows", false);

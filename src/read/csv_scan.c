@@ -8,7 +8,8 @@
  * every quote opens a field, closes one or is doubled; a record with any other
  * quote, or with an escape, is scanned again by csv_scan_scalar().
  *
- * Neither keeps state between records, so the caller may resume at any line.
+ * csv_scan_run() does the same for many simple records in one pass.  None of them
+ * keeps state between calls, so the caller may resume at any line.
  */
 #include "postgres.h"
 
@@ -201,7 +202,7 @@ classify_part(const char *data, int offset, char delimiter, char quote, Block *b
 	block->ascii |= gather_bits(_mm_cmpgt_epi8(bytes, _mm_setzero_si128()), offset);
 }
 
-static inline Block
+static pg_attribute_always_inline Block
 classify_block(const char *data, char delimiter, char quote)
 {
 	Block block = {0};
@@ -376,4 +377,78 @@ csv_scan(const CsvDialect *dialect, const char *data, uint32 size, bool at_end, 
 	if (unlikely(dialect->escape | dialect->tail_length))
 		return scan_with_options(dialect, data, size, at_end, record);
 	return scan_blocks(dialect, data, size, at_end, record);
+}
+
+/* Takes quoted delimiters out of a block.  Returns the bytes that no record of a run may have. */
+static inline uint64
+apply_simple_quotes(Block *block, bool starts_field, QuoteState *state)
+{
+	uint64 inside = prefix_xor(block->quotes) ^ state->inside;
+	uint64 closing = block->quotes & ~inside;
+	uint64 separators = (block->delimiters | block->line_ends) & ~inside;
+	uint64 misplaced = (block->quotes & inside & ~(separators << 1 | starts_field)) |
+					   ((closing << 1 | state->closed) & ~separators);
+
+	block->delimiters &= ~inside;
+	*state = (QuoteState){-(inside >> 63), closing >> 63};
+	return misplaced | (block->line_ends & inside);
+}
+
+/* Stores the run's bounds, and the line ends among them.  Returns how many there are of those. */
+static int
+find_bounds(const CsvDialect *dialect, const char *data, uint32 size, int most, RecordRun *run,
+			uint32 *line_ends, int *bound_count)
+{
+	uint32 *first_bound = (uint32 *) run->bounds + 1;
+	uint32 *next_bound = first_bound;
+	uint32 *next_line_end = line_ends;
+	int most_bounds = Min(most * (run->field_count + 1), RUN_BOUNDS);
+	uint64 not_ascii = 0;
+	uint64 stops = 0;
+	QuoteState state = {0};
+
+	for (uint32 base = 0; stops == 0 && next_bound - first_bound < most_bounds; base += BLOCK_SIZE)
+	{
+		Block block = classify_block(data + base, dialect->delimiter, dialect->quote);
+		uint64 ours;
+
+		if (unlikely(size - base < BLOCK_SIZE))
+			stops = UINT64CONST(1) << (size - base);
+		if ((block.quotes | state.inside | state.closed) != 0)
+			stops |= apply_simple_quotes(&block, (next_bound[-1] + 1) == base, &state);
+		ours = bits_before(stops);
+		not_ascii |= ~block.ascii & ours;
+		next_bound = store_positions(next_bound, base, (block.delimiters | block.line_ends) & ours);
+		next_line_end = store_positions(next_line_end, base, block.line_ends & ours);
+	}
+	run->is_ascii = not_ascii == 0;
+	*bound_count = (int) (next_bound - first_bound);
+	return (int) (next_line_end - line_ends);
+}
+
+void
+csv_scan_run(const CsvDialect *dialect, const char *data, uint32 size, int most, RecordRun *run)
+{
+	uint32 line_ends[RUN_BOUNDS + RUN_SLACK];
+	int bound_count;
+	int line_end_count;
+	int width;
+
+	run->bounds[0] = -1;
+	run->quote = dialect->quote;
+	line_end_count = find_bounds(dialect, data, size, most, run, line_ends, &bound_count);
+	width = line_end_count > 0 && data[line_ends[0]] == '\r' ? 2 : 1;
+	run->stride = run->field_count + width - 1;
+	most = Min(most, Min(line_end_count / width, bound_count / run->stride));
+
+	/* A record is right if the first line end after its start closes its last field. */
+	for (run->count = 0; run->count < most; run->count++)
+	{
+		uint32 end = line_ends[(Size) run->count * width];
+
+		if (end != (uint32) run->bounds[(Size) run->count * run->stride + run->field_count] ||
+			run_start(run, run->count + 1) != end + width || data[end + width - 1] != '\n' ||
+			(width == 2 && data[end] != '\r'))
+			break;
+	}
 }

@@ -10,6 +10,8 @@
 #ifndef BATCH_CSV_SCAN_H
 #define BATCH_CSV_SCAN_H
 
+#include "read/record_run.h"
+
 /* The scanner may load, but not use, this many bytes past its input. */
 #define CSV_SCAN_PADDING 64
 
@@ -60,6 +62,13 @@ extern CsvScanResult csv_scan(const CsvDialect *dialect, const char *data, uint3
 							  CsvRecord *record);
 extern CsvScanResult csv_scan_scalar(const CsvDialect *dialect, const char *data, uint32 size,
 									 bool at_end, CsvRecord *record);
+
+/*
+ * For a plain dialect: finds up to so many records with the run's field_count.  It stops at
+ * one with a doubled or stray quote, a quoted line end, or another line end than the first's.
+ */
+extern void csv_scan_run(const CsvDialect *dialect, const char *data, uint32 size, int most,
+						 RecordRun *run);
 
 typedef struct CsvField
 {

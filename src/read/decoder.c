@@ -17,6 +17,7 @@
 #include "errors.h"
 #include "exec/columns.h"
 #include "exec/subxact.h"
+#include "ipc/guc.h"
 #include "read/decoder.h"
 #include "read/framing.h"
 #include "read/inference.h"
@@ -365,6 +366,81 @@ decoder_run(Decoder *decoder, const Input *input, const Record *record, const Fi
 								   &nulls[i]);
 	}
 	return true;
+}
+
+static bool
+is_usable_text(const Input *input, int length)
+{
+	return !decoder_is_foreign(input, &(Record){0}) &&
+		   pg_encoding_verifymbstr(input->encoding, input->data + input->position, length) ==
+			   length;
+}
+
+/*
+ * Looks for a run of valid text in the server's encoding, which the caller must weigh.
+ * Returns false if the next record is to be taken singly.
+ */
+bool
+decoder_find_run(Format *format, const Input *input, int64 size, int most, RecordRun *run)
+{
+	run->count = 0;
+	if (format->find_run == NULL || size <= 0 || most < LEAST_RUN || --run->pause >= 0)
+		return false;
+	size = Min(Min(size, input->end - input->position), Min(RUN_BYTES, guc_max_record_size));
+	format->find_run(format, input, (uint32) size, Min(most, run->most), run);
+	if (run->count > 0 && !run->is_ascii &&
+		!is_usable_text(input, (int) run_start(run, run->count)))
+		run->count = 0;
+	if (run->count == 0)
+		run_weigh(run, 0);
+	return run->count > 0;
+}
+
+/*
+ * Converts a run into the items' next free rows, a column at a time, and directly.
+ * The records that are declined are left for decoder_run().
+ */
+void
+decoder_convert_run(const Decoder *decoder, const char *text, const RecordRun *run, Items *items,
+					bool *declined)
+{
+	int width = decoder->desc->natts;
+	int count = run->count;
+	int stride = run->stride;
+	char quote = run->quote;
+
+	memset(declined, false, count);
+	for (int i = 0; i < width; i++)
+	{
+		const DecodedColumn *column = &decoder->columns[i];
+		Converter *converter = column->converter;
+		bool is_plain = column->is_plain;
+		const int32 *bound = run->bounds + column->field;
+		Datum *value = items_values(items, items->count) + i;
+		bool *isnull = items_nulls(items, items->count) + i;
+
+		if (column->field < 0 || converter->checks_null)
+		{
+			memset(declined, true, count);
+			return;
+		}
+		for (int n = 0; n < count; n++, bound += stride, value += width, isnull += width)
+		{
+			Field field = run_field(text, bound, quote);
+
+			*isnull = field.text == NULL;
+			*value = 0;
+			if (unlikely(!is_plain))
+				declined[n] |=
+					!convert_with_options(column,
+										  &(Field){field.text, field.length, field.is_quoted},
+										  &items->arena, value, isnull);
+			else if (field.text != NULL &&
+					 unlikely(!convert_directly(converter, field.text, field.length, &items->arena,
+												value)))
+				declined[n] = true;
+		}
+	}
 }
 
 /* Describes an error that decoder_run() raised.  The item holds the fields as text. */

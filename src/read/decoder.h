@@ -19,6 +19,10 @@ extern TupleDesc decoder_desc(const Decoder *decoder);
 extern ErrorData *decoder_check_encoding(const Input *input, const char *text, int length);
 extern bool decoder_run(Decoder *decoder, const Input *input, const Record *record,
 						const Field *fields, Items *items, bool may_raise);
+extern bool decoder_find_run(Format *format, const Input *input, int64 size, int most,
+							 RecordRun *run);
+extern void decoder_convert_run(const Decoder *decoder, const char *text, const RecordRun *run,
+								Items *items, bool *declined);
 extern Fault *decoder_fault(const Decoder *decoder, const Input *input, const Record *record,
 							const Field *fields, ErrorData *error);
 extern bool decoder_accepts(Decoder *decoder, const Input *input, const Field *fields);

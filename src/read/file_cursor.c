@@ -16,6 +16,13 @@
 /* With a fixed chunk_size, a chunk still ends after passing over this much. */
 #define MAX_PASSED_BYTES ((Size) 4 * 1024 * 1024)
 
+/* Records that have been converted ahead, into the rows that they will take */
+typedef struct Lookahead
+{
+	RecordRun run;
+	bool declined[RUN_RECORDS];
+} Lookahead;
+
 typedef struct Filler
 {
 	FileCursor *cursor;
@@ -30,6 +37,9 @@ typedef struct Filler
 	Record record;
 	bool is_undecoded; /* the record awaits a subtransaction */
 	bool may_raise;
+
+	Lookahead *ahead;
+	int next_in_run;
 } Filler;
 
 static FilePlace *
@@ -146,6 +156,68 @@ split_record(Filler *filler, Format *format, Input *input)
 	return error == NULL;
 }
 
+/* Returns false if the next record is to be taken singly. */
+static bool
+begin_run(Filler *filler, Format *format, const Input *input)
+{
+	Lookahead *ahead = filler->ahead;
+	Items *items = &filler->chunk->items;
+	int64 size = filler->end_offset - input_mark(input, input->position, 0).offset;
+	int converted = 0;
+
+	filler->next_in_run = ahead->run.count = 0;
+	if (filler->number < filler->progress.record.records || is_full(filler, input) ||
+		!decoder_find_run(format, input, size, filler->limits.records - items->count, &ahead->run))
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	while (items->capacity < items->count + ahead->run.count)
+		chunk_grow(filler->chunk);
+	decoder_convert_run(filler->decoder, input->data + input->position, &ahead->run, items,
+						ahead->declined);
+	for (int i = 0; i < ahead->run.count; i++)
+		converted += !ahead->declined[i];
+	run_weigh(&ahead->run, converted);
+	return true;
+}
+
+/* Adds the records of runs, up to one that is to be taken singly. */
+static void
+add_runs(Filler *filler, Format *format, Input *input)
+{
+	const RecordRun *run = &filler->ahead->run;
+	Chunk *chunk = filler->chunk;
+
+	while (filler->next_in_run < run->count || begin_run(filler, format, input))
+	{
+		int first = filler->next_in_run;
+		const bool *declined = memchr(filler->ahead->declined + first, true, run->count - first);
+		int count = declined != NULL ? (int) (declined - filler->ahead->declined) - first :
+									   run->count - first;
+		uint32 offset = input->position - run_start(run, first);
+		Origin *origins = chunk->origins + chunk->items.count;
+
+		for (int i = 0; i < count; i++)
+			origins[i] = (Origin){filler->number + i, input->line + i,
+								  offset + run_start(run, first + i), run_length(run, first + i)};
+		memset(chunk->faults + chunk->items.count, 0, count * sizeof(Fault *));
+		chunk->items.count += count;
+		filler->wanted = filler->number += count;
+		input->position = offset + run_start(run, first + count);
+		input->line += count;
+		filler->next_in_run += count + (declined != NULL);
+		if (declined != NULL)
+			break;
+	}
+}
+
+static inline bool
+find_next_single(Filler *filler, Format *format, Input *input)
+{
+	if (format->find_run != NULL)
+		add_runs(filler, format, input);
+	return frame_next(filler, format, input);
+}
+
 /* Stops when the chunk is complete, or at a record that needs a subtransaction. */
 static void
 fill(Filler *filler)
@@ -153,7 +225,7 @@ fill(Filler *filler)
 	Format *format = filler->cursor->setup->format;
 	Input *input = filler->cursor->setup->input;
 
-	while (filler->is_undecoded || frame_next(filler, format, input))
+	while (filler->is_undecoded || find_next_single(filler, format, input))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!filler->is_undecoded && !split_record(filler, format, input))
@@ -202,7 +274,10 @@ file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits
 	FilePlace *start = start_of_part(cursor);
 	int64 wanted = file_progress_next(&start->progress, start->number);
 	Filler filler = {cursor, decoder, chunk, limits, start->progress, start->number, wanted};
+	Lookahead ahead;
 
+	run_init(&ahead.run);
+	filler.ahead = &ahead;
 	filler.end_offset = cursor->end_offset > 0 ? cursor->end_offset : PG_INT64_MAX;
 	chunk->source = input->path;
 	chunk->source_records = start->progress.record.records;

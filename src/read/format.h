@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "read/input.h"
+#include "read/record_run.h"
 #include "read/value_options.h"
 
 typedef struct Field
@@ -17,6 +18,18 @@ typedef struct Field
 	bool is_quoted; /* as in CSV, where "NA" is text even if NA means null */
 	bool is_number; /* as in JSON, whose decimal mark is always a point */
 } Field;
+
+/* Gives the field of a run that lies after one of its bounds. */
+static inline Field
+run_field(const char *text, const int32 *bound, char quote)
+{
+	const char *start = text + bound[0] + 1;
+	int length = bound[1] - bound[0] - 1;
+
+	if (unlikely(*start == quote))
+		return (Field){start + 1, length - 2, true};
+	return (Field){length > 0 ? start : NULL, length};
+}
 
 typedef struct Record
 {
@@ -98,6 +111,12 @@ struct Format
 	void (*pass_end)(Format *format, Input *input);
 
 	bool last_may_grow; /* only the next record shows that one is complete */
+
+	/*
+	 * May be NULL.  Finds a run of at most so many records, within so many bytes from the
+	 * input's position.  It consumes nothing, and may stop at any record.
+	 */
+	void (*find_run)(Format *format, const Input *input, uint32 size, int most, RecordRun *run);
 };
 
 #endif

@@ -83,6 +83,25 @@ count_value(Tally *tally, const Input *input, bool is_foreign, Field field)
 	tally->has_comma = tally->has_comma || memchr(field.text, ',', field.length) != NULL;
 }
 
+static void
+count_run(Input *input, RecordRun *run, List *tallies)
+{
+	const char *text = input->data + input->position;
+	ListCell *cell;
+
+	foreach(cell, tallies)
+	{
+		Tally *tally = lfirst(cell);
+
+		for (Size i = 0; i < (Size) run->count; i++)
+			count_value(tally, input, false,
+						run_field(text, run->bounds + i * run->stride + tally->field, run->quote));
+	}
+	input->position += run_start(run, run->count);
+	input->line += run->count;
+	run_weigh(run, run->count);
+}
+
 /* The sample stays in the buffer, so that going back to its start reads nothing. */
 static void
 count_sample(Format *format, Input *input, const Layout *layout, List *tallies)
@@ -92,15 +111,24 @@ count_sample(Format *format, Input *input, const Layout *layout, List *tallies)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "batch inference",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	RecordRun run;
+	int64 left;
 
-	while (input_mark(input, input->position, 0).offset - start.offset < SAMPLE_BYTES)
+	run_init(&run);
+	while ((left = start.offset + SAMPLE_BYTES - input_mark(input, input->position, 0).offset) > 0)
 	{
 		Record record;
-		FrameResult result = format->frame(format, input, &record);
+		FrameResult result;
 		ListCell *cell;
 
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(scratch);
+		if (decoder_find_run(format, input, left, RUN_RECORDS, &run))
+		{
+			count_run(input, &run, tallies);
+			continue;
+		}
+		result = format->frame(format, input, &record);
 		if (result == FRAME_END)
 			break;
 		if (result == FRAME_BLANK || decoder_split(format, input, &record, fields) != NULL)

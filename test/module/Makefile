@@ -27,7 +27,8 @@ scan_default.o: $(SRC)/read/csv_scan.c
 
 scan_portable.o: $(SRC)/read/csv_scan.c
 	$(COMPILE_HIDDEN) -DBATCH_PORTABLE \
-		-Dcsv_scan=csv_scan_portable -Dcsv_scan_scalar=csv_scan_portable_scalar
+		-Dcsv_scan=csv_scan_portable -Dcsv_scan_scalar=csv_scan_portable_scalar \
+		-Dcsv_scan_run=csv_scan_portable_run
 
 string_portable.o: $(SRC)/value/convert_string.c
 	$(COMPILE_HIDDEN) -DBATCH_PORTABLE -Dconvert_choose_string=convert_choose_string_portable

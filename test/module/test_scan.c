@@ -23,6 +23,8 @@ typedef CsvScanResult (*Scanner)(const CsvDialect *dialect, const char *data, ui
 extern CsvScanResult csv_scan_portable(const CsvDialect *dialect, const char *data, uint32 size,
 									   bool at_end, CsvRecord *record);
 
+extern typeof(csv_scan_run) csv_scan_portable_run;
+
 typedef struct Case
 {
 	CsvDialect dialect;
@@ -205,6 +207,56 @@ find_difference(const Case *test)
 	return NULL;
 }
 
+/* Is each record of the run what the scalar scanner finds there, and as simple as it must be? */
+static bool
+is_run_right(const Case *test, const RecordRun *run)
+{
+	for (int n = 0; n < run->count; n++)
+	{
+		uint32 start = run_start(run, n);
+		Case rest = {test->dialect, test->data + start, test->size - start, false, MAX_FIELDS};
+		Outcome expected;
+		const CsvRecord *record = &expected.record;
+
+		run_scanner(csv_scan_scalar, &rest, &expected);
+		if (expected.result != CSV_RECORD || record->nfields != run->field_count ||
+			record->length != run_length(run, n) || record->has_escapes ||
+			start + record->consumed != run_start(run, n + 1) || record->inner_lines > 0 ||
+			(run->is_ascii && !record->is_ascii))
+			return false;
+		for (int i = 0; i < record->nfields; i++)
+		{
+			if (start + record->field_ends[i] != run->bounds[n * run->stride + i + 1])
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Tries runs of each small number of fields.  A NUL is refused later, by the encoding's check. */
+static char *
+find_wrong_run(const Case *test)
+{
+	if (!csv_is_plain(&test->dialect) ||
+		(test->dialect.quote == '\0' && memchr(test->data, '\0', test->size) != NULL))
+		return NULL;
+	for (int i = 0; i < 8; i++)
+	{
+		RecordRun run;
+		StringInfoData out;
+
+		run.field_count = 1 + i / 2;
+		(i % 2 ? csv_scan_portable_run : csv_scan_run)(&test->dialect, test->data, test->size, RUN_RECORDS, &run);
+		if (is_run_right(test, &run))
+			continue;
+		initStringInfo(&out);
+		appendStringInfo(&out, "run of %d records of %d fields\ninput: ", run.count, run.field_count);
+		append_bytes(&out, test->data, test->size);
+		return out.data;
+	}
+	return NULL;
+}
+
 /* Fills padding with the bytes that would do most harm if they were used. */
 static void
 fill_padding(char *padding, const CsvDialect *dialect, pg_prng_state *random)
@@ -243,6 +295,8 @@ test_scan_compare(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		fill_padding(data + test.size, &test.dialect, &random);
 		difference = find_difference(&test);
+		if (difference == NULL)
+			difference = find_wrong_run(&test);
 		if (difference != NULL)
 			PG_RETURN_TEXT_P(cstring_to_text(difference));
 	}

@@ -112,6 +112,17 @@ SELECT 'damaged records',
 	1 + below(25)
 FROM inputs WHERE family = 'well-formed records';
 
+INSERT INTO inputs (family, input)
+SELECT 'runs of short records', string_agg(record, '' ORDER BY line)
+FROM generate_series(1, 300) n, generate_series(1, 25) line,
+	LATERAL (
+		SELECT string_agg(jumble(ARRAY['', 'a', 'bc', '12345', '"d,e"', '""']::bytea[], 1), ',')
+			|| CASE WHEN below(40) = 0 THEN jumble('{"\"",",",\\015,\\012,\\303}', 1) ELSE '' END
+			|| (ARRAY['\012', '\015\012']::bytea[])[1 + n % 2]
+		FROM generate_series(line, line + n / 2 % 4)
+	) r (record)
+GROUP BY n;
+
 INSERT INTO inputs (family, input, spaced)
 SELECT 'spaced records', replace(encode(input, 'escape'), ',', ', ')::bytea, true
 FROM inputs WHERE family = 'well-formed records' LIMIT 100;
