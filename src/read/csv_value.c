@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "read/csv_value.h"
+#include "value/swar.h"
 
 /* What a backslash makes of a letter, as in MySQL's and COPY's files; or -1 */
 static int
@@ -17,22 +18,29 @@ control_character(char letter)
 	return found != NULL ? controls[found - letters] : -1;
 }
 
-/*
- * Moves the field's value to scratch, and returns the end of it.  An escape that
- * has no work to do is data, as in C:\data.
- */
-char *
-csv_unescape(char quote, char escape, char delimiter, Field *field, char *scratch)
+/* Goes a word at a time, so it needs padding after both the text and the scratch. */
+static char *
+drop_doubled_quotes(char quote, const char *text, const char *end, char *next)
+{
+	while (text < end)
+	{
+		uint64 word = swar_load(text);
+		uint64 differences = word ^ SWAR_EACH(quote);
+		uint64 quotes = (differences - SWAR_EACH(1)) & ~differences & SWAR_HIGH_BITS;
+		int count = quotes != 0 ? pg_rightmost_one_pos64(quotes) / 8 + 1 : 8;
+
+		swar_store(next, word);
+		next += Min(count, end - text);
+		text += count + (quotes != 0);
+	}
+	return next;
+}
+
+static char *
+drop_escapes(char quote, char escape, char delimiter, const Field *field, char *next)
 {
 	const char *end = field->text + field->length;
-	char *next = scratch;
 
-	if (escape == '\\' && !field->is_quoted && field->length == 2 &&
-		memcmp(field->text, "\\N", 2) == 0)
-	{
-		*field = (Field){NULL, 0};
-		return scratch;
-	}
 	for (const char *text = field->text; text < end; text++)
 	{
 		char c = *text;
@@ -53,6 +61,27 @@ csv_unescape(char quote, char escape, char delimiter, Field *field, char *scratc
 		}
 		*next++ = c;
 	}
+	return next;
+}
+
+/*
+ * Moves the field's value to scratch, and returns the end of it.  An escape that
+ * has no work to do is data, as in C:\data.
+ */
+char *
+csv_unescape(char quote, char escape, char delimiter, Field *field, char *scratch)
+{
+	char *next;
+
+	if (escape == '\\' && !field->is_quoted && field->length == 2 &&
+		memcmp(field->text, "\\N", 2) == 0)
+	{
+		*field = (Field){NULL, 0};
+		return scratch;
+	}
+	next = escape == '\0' ?
+			   drop_doubled_quotes(quote, field->text, field->text + field->length, scratch) :
+			   drop_escapes(quote, escape, delimiter, field, scratch);
 	field->text = scratch;
 	field->length = (int) (next - scratch);
 	return next;
