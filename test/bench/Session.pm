@@ -7,6 +7,7 @@ use autodie;
 
 use IO::Select;
 use IPC::Open3 qw(open3);
+use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 my $end_mark = '-- end of output --';
 
@@ -60,6 +61,15 @@ sub query
 
 	$self->submit($sql);
 	return $self->result;
+}
+
+sub milliseconds
+{
+	my ($self, $sql) = @_;
+	my $start = clock_gettime(CLOCK_MONOTONIC);
+
+	$self->query($sql);
+	return 1000 * (clock_gettime(CLOCK_MONOTONIC) - $start);
 }
 
 1;

@@ -9,7 +9,6 @@ use autodie;
 
 use Cwd qw(getcwd);
 use List::Util qw(max min sum);
-use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use Cases;
 use History;
@@ -115,9 +114,7 @@ sub take_turn
 
 	prepare($session, $case);
 
-	my $start = clock_gettime(CLOCK_MONOTONIC);
-	$session->query($sql) for 1 .. $repeat;
-	my $seconds = (clock_gettime(CLOCK_MONOTONIC) - $start) / $repeat;
+	my $seconds = sum(map { $session->milliseconds($sql) } 1 .. $repeat) / $repeat / 1000;
 
 	check_history($session, $case, scalar @$lost) if $is_ours;
 	my $sum =
@@ -320,10 +317,7 @@ sub measure_history
 
 		foreach my $side ((0, 1) x ($rounds * $case->{repeat}))
 		{
-			my $start = clock_gettime(CLOCK_MONOTONIC);
-
-			$sessions[$side]->query($case->{timed}{$name});
-			push @{ $times[$side] }, 1000 * (clock_gettime(CLOCK_MONOTONIC) - $start);
+			push @{ $times[$side] }, $sessions[$side]->milliseconds($case->{timed}{$name});
 		}
 
 		my ($none, $long) = map { median(@$_) } @times;

@@ -5,11 +5,11 @@
 use strict;
 use warnings FATAL => 'all';
 use autodie;
+use feature qw(state);
 
 use Cwd qw(getcwd);
 use File::Path qw(remove_tree);
 use List::Util qw(max min);
-use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use Measure qw(chosen file_checksum median number_option);
 use Report;
@@ -24,13 +24,37 @@ my $rows = number_option('ROWS', 100_000);
 my $rounds = number_option('ROUNDS', 3);
 my $monitor = Session->new('postgres');
 
+# Many cases begin with the same table, which takes longer to make than they do to run.
+sub make_template
+{
+	my ($source, $count) = @_;
+	state $last = '';
+
+	return if $last eq "$count $source";
+	$last = "$count $source";
+	$monitor->query('DROP DATABASE IF EXISTS template; CREATE DATABASE template;');
+	Session->new('template')->query(<<~"SQL");
+		\\set rows $count
+		CREATE EXTENSION batch;
+		CREATE SCHEMA data;
+		SET search_path = data;
+		SELECT setseed(0);
+		$source
+		ALTER TABLE source SET (autovacuum_enabled = off);
+		\\connect postgres
+		SQL
+	return;
+}
+
 # Returns a session in a new database, which has the case's data.
 sub generate
 {
 	my ($case, $count) = @_;
+	my ($source, $rest) = $case->{data} =~ /^(.*?generate_series\(1, :rows\) i;)(.*)/s;
 
 	mkdir $folder;
-	$monitor->query(qq{CREATE DATABASE "$case->{name}";});
+	make_template($source, $count);
+	$monitor->query(qq{CREATE DATABASE "$case->{name}" TEMPLATE template STRATEGY file_copy;});
 	$monitor->query(qq{ALTER DATABASE "$case->{name}" SET search_path = public, data;});
 
 	my $session = Session->new($case->{name});
@@ -41,12 +65,9 @@ sub generate
 		\\set input '$folder/input'
 		\\set output '$folder/output'
 		\\setenv PGDATABASE :DBNAME
-		CREATE EXTENSION batch;
-		CREATE SCHEMA data;
 		SET search_path = data;
 		SET synchronize_seqscans = off;
-		SELECT setseed(0);
-		$case->{data}
+		$rest
 		RESET search_path;
 		SQL
 	return $session;
@@ -61,9 +82,7 @@ sub take_turn
 	$session->query("$case->{setup} CHECKPOINT;");
 	$session->query($case->{define}) if $side eq 'step';
 
-	my $start = clock_gettime(CLOCK_MONOTONIC);
-	$session->query($case->{$side});
-	my $time = 1000 * (clock_gettime(CLOCK_MONOTONIC) - $start);
+	my $time = $session->milliseconds($case->{$side});
 
 	$session->query($case->{after}) if $case->{after};
 	if (-e "$folder/output")
