@@ -293,6 +293,8 @@ file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk, ChunkLimits
 		chunk->head = &cursor->head;
 		chunk->inferred = cursor->layout->inferred;
 		fill_past_errors(&filler);
+		if (chunk->fault_count > 0)
+			input_rule_out_damage(input);
 	}
 	else
 		chunk->ends_source = true;

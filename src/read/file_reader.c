@@ -23,6 +23,7 @@
 #include "read/file_origin.h"
 #include "read/file_reader.h"
 #include "read/file_state.h"
+#include "read/framing.h"
 #include "read/hash.h"
 #include "value/json.h"
 
@@ -368,7 +369,7 @@ file_reader_own_columns(const char *path, Format *format)
 
 	input_open(input, path_template_expand(path, bindings_declare(NULL)));
 	input_start(input, 0);
-	layout = format->begin(format, input, &(WantedColumns){.values = value_options_parse(NULL)});
+	layout = framing_begin(format, input, &(WantedColumns){.values = value_options_parse(NULL)});
 	input_close(input);
 	return layout != NULL ? layout->columns : NIL;
 }

@@ -117,6 +117,10 @@ foreach my $kind (sort keys %packers)
 	substr($first, 16, 1) ^= "\x01";
 	like(load('bad_header', $first), qr/could not decompress/,
 		'damage is not blamed on the header');
+	like(
+		load('bad_record', $packers{bzip2}->($csv) . $first, step => 'chunk_size => 500'),
+		qr/could not decompress/,
+		'nor on a record');
 }
 
 {
