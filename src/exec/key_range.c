@@ -152,6 +152,14 @@ statement_for(RangeStatement *statement, const Test *tests, int count)
 	return shape->statement;
 }
 
+/* For planning: the statement, with a range of the key's first column.  Its lower end is $2. */
+Statement *
+key_range_between(Statement *base, Key *key, const char *alias)
+{
+	return statement_for(key_range_prepare(base, key, alias),
+						 (Test[]){{0, BTGreaterStrategyNumber}, {0, BTLessEqualStrategyNumber}}, 2);
+}
+
 static void
 pass_plan(QueryDesc *query, void *argument)
 {

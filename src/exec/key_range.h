@@ -28,6 +28,7 @@ typedef struct RangeStatement RangeStatement;
 extern RangeStatement *key_range_prepare(Statement *base, Key *key, const char *alias);
 extern void key_range_set_schema(RangeStatement *statement, char *schema);
 extern Node *key_range_no_condition(void);
+extern Statement *key_range_between(Statement *base, Key *key, const char *alias);
 extern int64 key_range_run(RangeStatement *statement, KeyRange range, int64 wanted,
 						   const StatementCall *call);
 

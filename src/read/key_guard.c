@@ -11,9 +11,6 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_namespace.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -22,6 +19,7 @@
 #include "compat.h"
 #include "exec/own_writes.h"
 #include "read/key_guard.h"
+#include "read/table_key.h"
 
 struct KeyGuard
 {
@@ -42,20 +40,6 @@ prepare(KeyGuard *guard, const char *text)
 	return key_range_prepare(statement_parse_own(text, guard->source->bindings), guard->key, "t");
 }
 
-static bool
-may_read_key(Oid table, List *key)
-{
-	bool may = true;
-	ListCell *cell;
-
-	if (schema_aclcheck(get_rel_namespace(table), GetUserId(), ACL_USAGE) != ACLCHECK_OK)
-		return false;
-	foreach(cell, key)
-		may &= pg_attribute_aclcheck(table, get_attnum(table, ((Column *) lfirst(cell))->name),
-									 GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-	return may || pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-}
-
 /* Returns NULL if the key is no table's, or the owner may not read that by itself. */
 KeyGuard *
 key_guard_create(const RowSource *source)
@@ -64,7 +48,7 @@ key_guard_create(const RowSource *source)
 	List *key = source->origin_key;
 	ListCell *cell;
 
-	if (key == NIL || !may_read_key(source->origin->oid, key))
+	if (key == NIL || !table_key_may_be_read(source->origin->oid, key))
 		return NULL;
 	guard->source = source;
 	guard->key = key_create(key);

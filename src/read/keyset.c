@@ -4,14 +4,14 @@
  *
  * A chunk's range is narrowed up to twice before its rows are read.  With a filter
  * it ends at a horizon, some number of keys ahead, so that a chunk takes no longer
- * where few rows match.  With locks it ends at the last row that is wanted, as
+ * where few rows match; so it does for SQL that sorts (key_plan.c).
+ * With locks it ends at the last row that is wanted, as
  * found without them: LIMIT ... FOR UPDATE can return a row whose key has moved,
  * and a checkpoint taken from that would jump over others.
  */
 #include "postgres.h"
 
 #include "catalog/pg_inherits.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
@@ -21,6 +21,7 @@
 
 #include "exec/subxact.h"
 #include "read/dense_keys.h"
+#include "read/key_plan.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
 #include "value/json.h"
@@ -84,8 +85,10 @@ keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 coun
 	LastKey last = {keyset->key};
 	StatementCall call = {NULL, require_same_key, keep_last_key, &last,
 						  .planned_without =
-							  avoided_plan(keyset, keys == keyset->matching_keys &&
-													   key_is_given(keyset->position.horizon))};
+							  keys == keyset->origin_keys ?
+								  "enable_sort" :
+								  avoided_plan(keyset, keys == keyset->matching_keys &&
+														   key_is_given(keyset->position.horizon))};
 
 	items_init(&last.items);
 	items_reset(&last.items, keyset->key->desc);
@@ -108,19 +111,26 @@ KeyValue
 keyset_look_ahead(Keyset *keyset, KeyRange range, int64 count)
 {
 	KeyValue end = dense_keys_jump(keyset, range, count);
+	RangeStatement *keys = keyset->origin_keys != NULL ? keyset->origin_keys : keyset->all_keys;
 
-	return key_is_given(end) ? end : keyset_narrow(keyset, keyset->all_keys, range, count);
+	return key_is_given(end) ? end : keyset_narrow(keyset, keys, range, count);
 }
 
 static KeyValue
 find_horizon(Keyset *keyset, KeyRange range, int64 least)
 {
 	double keys = (double) keyset->horizon_keys;
+	double keys_per_row = keys / (double) Max(keyset->horizon_rows, 1);
 
 	if (keyset->horizon_usecs > 0)
 		keys *= Min(HORIZON_GROWTH, (double) HORIZON_USECS / (double) keyset->horizon_usecs);
-	keyset->horizon_keys = Max((int64) Min(keys, MAX_HORIZON_KEYS), least);
-	keyset->horizon_usecs = 0;
+	keys = Max(Min(keys, MAX_HORIZON_KEYS), (double) least);
+
+	/* SQL that sorts may work through to the horizon for each chunk, so that is two chunks away. */
+	if (keyset->origin_keys != NULL)
+		keys = Min(keys, 2 * (double) least * keys_per_row);
+	keyset->horizon_keys = Max((int64) keys, 1);
+	keyset->horizon_usecs = keyset->horizon_rows = 0;
 	return keyset_look_ahead(keyset, range, keyset->horizon_keys);
 }
 
@@ -149,7 +159,7 @@ read_range(Keyset *keyset, ChunkLimits limits)
 	int64 wanted = is_locked ? ALL_ROWS : limits.records;
 	int64 count = 0;
 
-	if (is_filtered && !is_cut)
+	if ((is_filtered || keyset->origin_keys != NULL) && !is_cut)
 	{
 		if (!key_is_given(position->horizon))
 			position->horizon = find_horizon(keyset, range, limits.records);
@@ -218,6 +228,7 @@ read_keyset(Reader *base, Chunk *chunk, ChunkLimits limits)
 	chunk->ends_cut = key_is_given(keyset->bound) &&
 					  key_equal(keyset->key, keyset->end, keyset->bound);
 	keyset->horizon_usecs += GetCurrentTimestamp() - start;
+	keyset->horizon_rows += chunk->items.count;
 	base->can_pass = suits_parts(keyset);
 }
 
@@ -374,17 +385,6 @@ restore(Keyset *keyset, Jsonb *state)
 				(KeyValue){0});
 }
 
-static bool
-may_sort(Node *node, void *context)
-{
-	Query *query = (Query *) node;
-
-	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, may_sort, NULL);
-	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
-		   query->hasAggs || query->hasWindowFuncs || query_tree_walker(query, may_sort, NULL, 0);
-}
-
 /* The user's SQL, in a subquery or a view, may need the planner to be free to sort. */
 static void
 inspect_select(Keyset *keyset, bool is_written)
@@ -393,7 +393,7 @@ inspect_select(Keyset *keyset, bool is_written)
 	Statement *select = statement_parse_own(row_source_select_unsorted(source), source->bindings);
 	Node *queries = (Node *) pg_rewrite_query(statement_analyze(select));
 
-	keyset->has_own_sorts = may_sort(queries, NULL);
+	keyset->has_own_sorts = key_plan_may_sort(queries);
 	keyset->may_have_parts = is_written && source->origin != NULL &&
 							 !contain_volatile_functions(queries);
 }
@@ -403,6 +403,7 @@ open_keyset(Reader *base, const ReaderStep *step)
 {
 	Keyset *keyset = (Keyset *) base;
 	RowSource *source = keyset->source;
+	char *origin_keys;
 
 	keyset->key = key_create(source->has_keyset ? source->key : NIL);
 	keyset->key_description = columns_describe(keyset->key->desc);
@@ -416,6 +417,8 @@ open_keyset(Reader *base, const ReaderStep *step)
 	keyset->highest_key = prepare_keys(keyset, NULL, " DESC");
 	keyset->all_keys = prepare_keys(keyset, source->key_filter, "");
 	keyset->matching_keys = prepare_keys(keyset, source->filter, "");
+	if (keyset->has_own_sorts && (origin_keys = key_plan_origin_keys(source)) != NULL)
+		keyset->origin_keys = prepare(keyset, origin_keys);
 	keyset->rows = prepare(keyset, row_source_select_chunk(source));
 }
 
@@ -457,6 +460,6 @@ keyset_create(RowSource *source)
 	keyset_make_shareable(&keyset->base);
 	keyset->source = source;
 	keyset->context = CurrentMemoryContext;
-	keyset->horizon_keys = FIRST_HORIZON_KEYS;
+	keyset->horizon_keys = keyset->horizon_rows = FIRST_HORIZON_KEYS;
 	return &keyset->base;
 }

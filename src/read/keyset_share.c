@@ -60,12 +60,13 @@ give_place(Reader *base, StringInfo place)
 	return true;
 }
 
-/* Unless the size is to be exact, the filter is left to the worker. */
+/* Unless the size is to be exact, the filter is left to the worker.  SQL that sorts always is. */
 static KeyValue
 find_bound(Keyset *keyset, KeyRange range, ChunkLimits limits)
 {
-	return limits.is_exact ? keyset_narrow(keyset, keyset->matching_keys, range, limits.records) :
-							 keyset_look_ahead(keyset, range, limits.records);
+	return limits.is_exact && keyset->origin_keys == NULL ?
+			   keyset_narrow(keyset, keyset->matching_keys, range, limits.records) :
+			   keyset_look_ahead(keyset, range, limits.records);
 }
 
 static bool

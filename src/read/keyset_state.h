@@ -32,11 +32,13 @@ typedef struct Keyset
 
 	bool has_own_sorts;
 	bool may_have_parts;
+	RangeStatement *origin_keys; /* for the horizon of SQL that sorts; or NULL */
 	bool is_slice;
 	double expected_rows; /* or 0, until they are estimated */
 
 	int64 horizon_keys;
 	int64 horizon_usecs; /* spent on reading since it was set */
+	int64 horizon_rows;	 /* read since then */
 
 	/* Of the current chunk, in its memory until it commits */
 	Position position;

@@ -90,6 +90,7 @@ describe_query(void *argument, List *uses)
 		.columns = columns_of_desc(ExecCleanTypeFromTL(query->targetList)),
 		.query = statement_text(options->select),
 		.alias = "query",
+		.is_derived = true,
 		.has_groups = options->group_by != NIL,
 		.has_keyset = options->key != NIL,
 		.lock = options->lock,

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "exec/table_use.h"
+#include "read/key_plan.h"
 #include "read/keyset.h"
 #include "read/row_reader.h"
 #include "read/stored_result.h"
@@ -21,6 +22,7 @@ typedef struct RowReader
 	DescribeSource describe;
 	void *argument;
 	RowSource *source;
+	bool needs_keyset;
 	bool by_keyset;
 	Reader *way;
 } RowReader;
@@ -102,6 +104,7 @@ heed_uses(Reader *base, List *uses)
 	/* A query with no key asks for its result as it is at the start. */
 	needs_keyset = source->lock == LOCK_ALWAYS || source->is_only_key ||
 				   (row_source_is_locked(source) && (source->query == NULL || source->has_keyset));
+	reader->needs_keyset = needs_keyset;
 	reader->by_keyset = source->has_keyset;
 	if (!source->has_keyset && needs_keyset)
 		ereport(ERROR,
@@ -139,13 +142,20 @@ pass_rows(Reader *base, Chunk *chunk)
 	way->pass(way, chunk);
 }
 
+/* This plans the user's SQL, and so is not for the time when a step is defined. */
+static bool
+begins_by_keyset(const RowReader *reader)
+{
+	return reader->by_keyset && (reader->needs_keyset || !key_plan_repeats_work(reader->source));
+}
+
 /* A step goes on in the way that it began. */
 static void
 open_rows(Reader *base, const ReaderStep *step)
 {
 	RowReader *reader = (RowReader *) base;
 	bool by_keyset = step->state != NULL ? !stored_result_wrote(step->state) :
-										   reader->by_keyset || step->slice != NULL;
+										   step->slice != NULL || begins_by_keyset(reader);
 
 	reader_require_source(step->state, reader->source->name);
 	reader->way = by_keyset ? keyset_create(reader->source) : stored_result_create(reader->source);

@@ -37,6 +37,7 @@ typedef struct RowSource
 	const char *query;		 /* or NULL for a table, which is then */
 	const char *table;		 /* perhaps with ONLY */
 	const char *alias;		 /* unquoted */
+	bool is_derived;		 /* a query or a view */
 	const char *select_list; /* NULL for all */
 	const char *filter;		 /* or NULL */
 	const char *key_filter;	 /* what that asks of the key alone; or NULL */

@@ -6,6 +6,8 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -13,6 +15,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -23,9 +26,6 @@
 #include "read/row_source.h"
 #include "read/table_key.h"
 #include "value/canonical.h"
-
-/* Sorting a smaller table for each of its few chunks does no harm. */
-#define MAX_UNINDEXED_BYTES (32 * 1024 * 1024)
 
 /* Returns the primary key, or what could be one, among the table's columns; or NIL. */
 static List *
@@ -163,6 +163,20 @@ table_key_leads_index(Oid table, List *key)
 			return true;
 	}
 	return false;
+}
+
+bool
+table_key_may_be_read(Oid table, List *key)
+{
+	bool may = true;
+	ListCell *cell;
+
+	if (schema_aclcheck(get_rel_namespace(table), GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		return false;
+	foreach(cell, key)
+		may &= pg_attribute_aclcheck(table, get_attnum(table, ((Column *) lfirst(cell))->name),
+									 GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+	return may || pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
 void

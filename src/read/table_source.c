@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
@@ -60,6 +61,7 @@ table_source_describe(TableRef *table, List *key, List *group_by, List *uses,
 	source->bindings = bindings;
 	source->name = source->table = table->name;
 	source->alias = get_rel_name(table->oid);
+	source->is_derived = get_rel_relkind(table->oid) == RELKIND_VIEW;
 	source->columns = columns_of_table(table->oid);
 
 	sort_key = table_key_make_unique(table->oid, source->columns,
