@@ -126,6 +126,8 @@ LANGUAGE sql AS 'INSERT INTO tick VALUES (clock_timestamp()) RETURNING false';
 SQL
 
 # A DML step and a reader, in a hundred chunks or more.  One row in $share passes the filter.
+# The reader's rows are dropped.  A growing target would get slower by itself on a virtual
+# machine, once the kernel's cache reaches memory that the host has yet to provide.
 sub steady
 {
 	my ($name, $key, $change, $share) = @_;
@@ -149,7 +151,7 @@ sub steady
 			%case,
 			name => "${name}_read",
 			ours => "CALL batch.load('target', batch.table_reader('source', filter => '$filter'), "
-			  . "$options / ${\ ($share // 1)});",
+			  . "processor => 'SELECT * FROM items WHERE quantity < 0', $options / ${\ ($share // 1)});",
 		});
 }
 
