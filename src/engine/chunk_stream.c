@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "engine/chunk_step.h"
@@ -58,8 +59,9 @@ admit_part(Parts *parts)
 	SkipTally tally = parts->settled.tally;
 	const char *refusal;
 
-	if (chunk->fault_count > 0 || policy_admit(&parts->run->policy, &tally, chunk->faults, 0,
-											   chunk->items.count, &refusal) < chunk->items.count)
+	if (chunk->fault_count > 0 || chunk->items.desc != parts->step->desc ||
+		policy_admit(&parts->run->policy, &tally, chunk->faults, 0, chunk->items.count, &refusal) <
+			chunk->items.count)
 		return false;
 	parts->settled.tally = tally;
 	parts->range.end = parts->settled.count = chunk->items.count;
@@ -71,7 +73,7 @@ records_left(const Parts *parts)
 {
 	const Chunk *chunk = parts->step->chunk;
 
-	return chunk->ends_source || chunk->ends_input || !parts->step->reader->can_pass ?
+	return chunk->ends_input || !parts->step->reader->can_pass ?
 			   0 :
 			   parts->step->size.next - parts->settled.passed - chunk->items.count;
 }

@@ -51,9 +51,11 @@ typedef enum FileVerdict
 	FILE_LOADED, /* by an earlier run */
 	FILE_LOADED_BY_THIS_RUN,
 	FILE_BEING_LOADED, /* by another execution */
+	FILE_KNOWN,		   /* but only an unknown one was wanted */
 } FileVerdict;
 
-extern FileVerdict file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path);
+extern FileVerdict file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path,
+									bool only_unknown);
 extern void file_cursor_join(FileCursor *cursor, const FileSetup *setup, const char *path);
 extern void file_cursor_read(FileCursor *cursor, Decoder *decoder, Chunk *chunk,
 							 ChunkLimits limits);

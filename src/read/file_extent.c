@@ -13,7 +13,7 @@
 
 /* A file that is gone counts as empty; whoever opens it will say so. */
 static int64
-bytes_in_later_files(FileReader *reader)
+bytes_after(FileReader *reader, int path)
 {
 	int count = list_length(reader->paths);
 
@@ -30,7 +30,14 @@ bytes_in_later_files(FileReader *reader)
 				(stat(list_nth(reader->paths, i), &status) == 0 ? status.st_size : 0);
 		}
 	}
-	return reader->later_bytes[Min(reader->next_path, reader->later_count - 1)];
+	return reader->later_bytes[Min(path, reader->later_count - 1)];
+}
+
+/* The size of any but the first of the files */
+int64
+file_extent_of_later(FileReader *reader, int path)
+{
+	return bytes_after(reader, path - 1) - bytes_after(reader, path);
 }
 
 /* For a chunk of the open file that has been saved.  Nothing tells how much a program has left. */
@@ -49,6 +56,8 @@ file_extent_share(FileReader *reader)
 	if (source != stored)
 		scale = (double) stored->reached / (double) Max(((Stream *) source)->position, 1);
 	begin = scale * (double) reader->cursor.committed.mark.offset;
-	rest = (double) (stored->size(stored) + bytes_in_later_files(reader)) - begin;
-	return (scale * (double) reader->cursor.saved.mark.offset - begin) / Max(rest, 1);
+	rest = (double) (stored->size(stored) + bytes_after(reader, reader->next_path)) - begin;
+	return reader->passed_share + (1 - reader->passed_share) *
+									  (scale * (double) reader->cursor.saved.mark.offset - begin) /
+									  Max(rest, 1);
 }

@@ -264,7 +264,7 @@ file_cursor_join(FileCursor *cursor, const FileSetup *setup, const char *path)
 
 /* The current memory context must last until the file is closed. */
 FileVerdict
-file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
+file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path, bool only_unknown)
 {
 	FileRecord record = files_find(&setup->step.owner, path, setup->only_new);
 	bool is_own = record.run_id == setup->step.owner.run_id;
@@ -274,6 +274,8 @@ file_cursor_open(FileCursor *cursor, const FileSetup *setup, const char *path)
 	uint64 stamp;
 	uint64 signature;
 
+	if (only_unknown && record.id != 0)
+		return FILE_KNOWN;
 	*cursor = (FileCursor){.setup = setup, .loss = find_loss(setup, &record, &run)};
 	if (run.is_running && !record.finished)
 		return FILE_BEING_LOADED;

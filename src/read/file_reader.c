@@ -2,8 +2,8 @@
  * file_reader.c
  *	  Takes the files that a path names, one after the other.
  *
- * A chunk never spans two files.  Each file's progress is a row of its own
- * (file_progress.c), so the step's checkpoint holds little more than the path.
+ * Only a streamed chunk spans files (file_pass.c).  Each file's progress is a row of its
+ * own (file_progress.c), so the step's checkpoint holds little more than the path.
  *
  * With move_to, a finished file is opened once more, and moved when it proves to be
  * loaded.  A restart does just the same, so a crash before the move needs no care.
@@ -141,7 +141,7 @@ file_reader_close(FileReader *reader)
 {
 	input_close(reader->setup.input);
 	MemoryContextReset(reader->file_context);
-	reader->is_open = reader->has_committed = reader->base.can_pass = false;
+	reader->is_open = reader->has_committed = false;
 }
 
 static void
@@ -181,8 +181,10 @@ file_reader_open_next(FileReader *reader)
 		if (was_moved(&reader->setup, path))
 			continue;
 		caller = MemoryContextSwitchTo(reader->file_context);
-		verdict = file_cursor_open(&reader->cursor, &reader->setup, path);
+		verdict = file_cursor_open(&reader->cursor, &reader->setup, path, reader->passed_files > 0);
 		MemoryContextSwitchTo(caller);
+		if (verdict == FILE_KNOWN)
+			break;
 		if (verdict == FILE_TO_READ)
 			return reader->is_open = true;
 		if (reader->setup.move_to != NULL && verdict != FILE_BEING_LOADED &&
@@ -229,14 +231,9 @@ read_files(Reader *base, Chunk *chunk, ChunkLimits limits)
 		file_cursor_read(&reader->cursor, reader->decoder, chunk, limits);
 	}
 	file_share_note_chunk(reader, chunk);
+	base->can_pass = reader->is_open && file_pass_is_possible(reader, chunk->ends_source);
 	chunk->ends_input = reader->next_path + (chunk->ends_source && reader->setup.move_to == NULL) ==
 						list_length(reader->paths);
-}
-
-static void
-pass_records(Reader *base, Chunk *chunk)
-{
-	file_cursor_pass(&((FileReader *) base)->cursor, chunk);
 }
 
 static Jsonb *
@@ -248,10 +245,8 @@ save_files(Reader *base, Chunk *chunk, int count)
 	JsonbParseState *state;
 
 	if (reader->is_open)
-	{
 		file_cursor_save(&reader->cursor, chunk, count);
-		chunk->share_of_rest = file_extent_share(reader);
-	}
+	chunk->share_of_rest = reader->is_open ? file_extent_share(reader) : reader->passed_share;
 
 	/* A crash must not lose the rows of a file that has been moved. */
 	if (chunk->ends_source && reader->setup.move_to != NULL)
@@ -260,7 +255,7 @@ save_files(Reader *base, Chunk *chunk, int count)
 		ereport(NOTICE, errmsg("left out %d files that were already loaded", reader->left_out));
 
 	/* Until a record has been read, a restart may well have another path. */
-	if (count == 0 && !reader->cursor.has_passed && !left_out_the_file)
+	if (count == 0 && !reader->cursor.has_passed && reader->passed_files == 0 && !left_out_the_file)
 		return NULL;
 	state = reader_begin_state(reader->pattern);
 	json_add_text(state, "left_out", left_out_the_file ? reader->pattern : NULL);
@@ -278,7 +273,7 @@ end_file_chunk(Reader *base, bool committed)
 {
 	FileReader *reader = (FileReader *) base;
 
-	reader->cursor.has_passed = base->can_pass = false;
+	file_pass_end(reader, committed);
 	if (committed && reader->is_open)
 		reader->cursor.committed = reader->cursor.saved;
 	if (committed)
@@ -287,16 +282,15 @@ end_file_chunk(Reader *base, bool committed)
 	{
 		reader->has_committed = true;
 		input_read_on(reader->setup.input);
-		if (!reader->cursor.committed.progress.record.finished)
+		if (reader->cursor.committed.progress.record.finished)
 		{
-			base->can_pass = file_cursor_can_pass(&reader->cursor);
-			return;
+			reader->next_path += reader->setup.move_to == NULL;
+			file_reader_close(reader);
 		}
-		reader->next_path += reader->setup.move_to == NULL;
-		file_reader_close(reader);
 	}
 	else if (!reader->has_committed || reader->setup.input->has_failed)
 		file_reader_close(reader); /* what was decided on opening held under a lock */
+	base->can_pass = committed && file_pass_is_possible(reader, false);
 }
 
 static int
@@ -336,7 +330,7 @@ file_reader_create(Jsonb *options, Format *format, const Bindings *bindings)
 	FileSetup *setup = &reader->setup;
 
 	reader->base = (Reader){expected_columns, open_files,	  read_files,
-							save_files,		  end_file_chunk, .pass = pass_records};
+							save_files,		  end_file_chunk, .pass = file_pass};
 	file_share_enable(&reader->base);
 	reader->bindings = bindings;
 	reader->options = options;

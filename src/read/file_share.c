@@ -81,6 +81,12 @@ file_share_note_chunk(FileReader *reader, Chunk *chunk)
 }
 
 void
+file_share_note_passed(FileReader *reader, const char *path)
+{
+	reader->spot = end_of_file(path);
+}
+
+void
 file_share_note_commit(FileReader *reader)
 {
 	const FilePlace *place = &reader->cursor.committed;

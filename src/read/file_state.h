@@ -44,6 +44,10 @@ typedef struct FileReader
 	bool is_open;
 	bool has_committed; /* a chunk of the open file */
 
+	/* That the current chunk has finished before the open one, and their share_of_rest */
+	int passed_files;
+	double passed_share;
+
 	/* With workers */
 	FileSpot spot;		 /* where its next chunk begins */
 	FileSpot *bound;	 /* or NULL */
@@ -56,7 +60,13 @@ extern void file_reader_choose_decoder(FileReader *reader, const Layout *layout)
 extern void file_reader_close(FileReader *reader);
 
 /* file_extent.c */
+extern int64 file_extent_of_later(FileReader *reader, int path);
 extern double file_extent_share(FileReader *reader);
+
+/* file_pass.c */
+extern bool file_pass_is_possible(FileReader *reader, bool ends_file);
+extern void file_pass(Reader *base, Chunk *chunk);
+extern void file_pass_end(FileReader *reader, bool committed);
 
 /* file_share.c */
 extern void file_share_enable(Reader *reader);
@@ -64,6 +74,7 @@ extern List *file_share_slice(List *paths, Jsonb *slice);
 extern bool file_share_is_past_bound(const FileReader *reader, const char *path);
 extern void file_share_limit(FileReader *reader);
 extern void file_share_note_chunk(FileReader *reader, Chunk *chunk);
+extern void file_share_note_passed(FileReader *reader, const char *path);
 extern void file_share_note_commit(FileReader *reader);
 
 #endif

@@ -82,8 +82,9 @@ struct Reader
 	bool (*follow)(Reader *reader, StringInfo place, Chunk *chunk);
 
 	/*
-	 * Only while can_pass is set, and for a chunk with no fault that does not end its
-	 * source.  The next read() goes on after it in the same transaction, and save() covers both.
+	 * For a chunk with no fault that does not end the input, if read() has left can_pass set.
+	 * The next read() goes on after it in the same transaction, and save() covers both.
+	 * Between chunks, can_pass says whether that is likely.
 	 */
 	void (*pass)(Reader *reader, Chunk *chunk);
 	bool can_pass;

@@ -335,7 +335,6 @@ my @options = (
 	loading('two_workers', $mixed, options => ['workers => 2'], floor => 2),
 	loading(
 		'small_files', $mixed,
-		floor => 0.5,    # as for chunk_size => 1, since each file has a chunk of its own
 		save => <<~"SQL",
 			SELECT greatest(:rows / 10000, 10) AS size \\gset
 			CREATE INDEX ON source ((id / :size));
@@ -345,7 +344,7 @@ my @options = (
 		reader => "batch.csv_reader(:'input' || '*')",
 		peer => <<~"SQL",
 			SELECT format(\$\$DO 'BEGIN FOR n IN 0 .. %s LOOP
-			    EXECUTE format(''COPY target FROM %%L $csv'', ''%s'' || n); COMMIT; END LOOP; END'\$\$,
+			    EXECUTE format(''COPY target FROM %%L $csv'', ''%s'' || n); END LOOP; END'\$\$,
 			    :rows / :size, :'input') \\gexec
 			SQL
 	));

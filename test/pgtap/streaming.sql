@@ -113,6 +113,43 @@ CALL stream('oversized', numbers(60000, 'id = 50000', repeat(' ', 3000) || '1'),
 SELECT is(outcome('oversized'), 'FAILED 54000', 'a later part can fail the step');
 SELECT unalike((latest('oversized'))::text, '%INSERT%', '... with the reader''s own error');
 
+-- Small files of 20 records.  One has the given header and last value.
+CREATE FUNCTION folder(job text, files int, odd int = 0, header text = 'id,n', last text = '1') RETURNS jsonb
+BEGIN ATOMIC
+	SELECT put(format('%s_%s.csv', job, to_char(file, 'FM000')),
+		CASE WHEN file = odd THEN header ELSE 'id,n' END
+		|| string_agg(format(E'\n%s,%s', 20 * file - 20 + id, CASE WHEN (file, id) = (odd, 20) THEN last ELSE '1' END), ''))
+	FROM generate_series(1, files) file, generate_series(1, 20) id GROUP BY file;
+	SELECT batch.csv_reader(scratch_path(job || '_*.csv'), only_new => true);
+END;
+
+CALL stream('many', folder('many', 100));
+SELECT is(stored('many') || ' ' || counts('many'), '2000 to 2000, t 2000 read, 2000 written, 0 filtered, skipped 0+0+0',
+	'many small files are loaded');
+SELECT cmp_ok(commit_count, '<', 100::bigint, '... several in a chunk') FROM steps('many');
+SELECT is(count(*), 100::bigint, '... and each is recorded')
+FROM batch.loaded_file WHERE job_name = 'many' AND finished AND (record_count, done_count) = (20, 20);
+DELETE FROM many WHERE (id - 1) / 20 % 10 < 5;
+SELECT batch.forget_file('many', path) FROM batch.loaded_file
+WHERE job_name = 'many' AND (substring(path FROM '(\d+)\.csv')::int - 1) % 10 < 5 \g /dev/null
+CALL stream('many', folder('many', 120));
+SELECT bag_eq('SELECT id FROM many', 'SELECT generate_series(1, 2400)', 'loaded ones among them are left out');
+
+CALL stream('spoiled', folder('spoiled', 100, 60, last => 'x'));
+SELECT is(stored('spoiled') || ' ' || skips('spoiled'), '1199 to 1199, t 21:read:22P02:fatal',
+	'a step keeps what precedes an unreadable record in a later file');
+CALL stream('spoiled', folder('spoiled', 100, 80, last => '0'));
+SELECT is(stored('spoiled') || ' ' || skips('spoiled'), '1599 to 1599, t 21:write:23514:fatal', '... or a refused one');
+CALL stream('spoiled', folder('spoiled', 100, 90, header => 'id,id'));
+SELECT is(stored('spoiled') || ' ' || (latest('spoiled')).status, '1780 to 1780, t FAILED', '... or a wrong header');
+CALL stream('spoiled', folder('spoiled', 100));
+SELECT is(stored('spoiled'), '2000 to 2000, t', '... and in the end has each row once');
+
+CREATE TABLE varied (id int, n int, other int);
+CALL stream('varied', folder('varied', 100, 60, header => 'id,other'));
+SELECT is(ARRAY[count(DISTINCT id), count(n), count(other), min(id) FILTER (WHERE other = 1)], '{2000,1980,20,1181}',
+	'a later file may have other columns') FROM varied;
+
 -- A chunk of three records has no runs, and so is the authority for them.
 CREATE TABLE singly (id int, n numeric, words text, day date);
 CREATE TABLE in_runs (LIKE singly);
