@@ -67,14 +67,17 @@ typedef struct PageFetch
 /* Only a scan that is ordered by an operator would look at this field. */
 #define FETCH_OF(node) ((PageFetch *) ((IndexScanState *) (node))->iss_OrderByValues)
 
-/* The next chunk comes back to the pages of scattered rows, so those stay if they all fit. */
+/*
+ * Each chunk comes back to the pages of scattered rows, in the same order.  Those that fit
+ * may stay, and the rest must not push them out.
+ */
 static BufferAccessStrategy
 strategy_for(const PageFetch *fetch, BlockNumber block)
 {
 	static BufferAccessStrategy ring;
 
 	if (fetch->sorted != NULL ?
-			fetch->table_blocks <= (BlockNumber) NBuffers :
+			block < (BlockNumber) NBuffers / 4 * 3 :
 			fetch->table_blocks <= (BlockNumber) NBuffers / 4 || block != fetch->block + 1)
 		return NULL;
 	if (ring == NULL)
