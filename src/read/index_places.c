@@ -14,6 +14,7 @@
 #include "access/nbtree.h"
 #include "access/relscan.h"
 #include "access/xact.h"
+#include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 
@@ -25,6 +26,12 @@
 
 /* Fewer are not worth sorting. */
 #define LEAST_SCATTERED 32
+
+bool
+places_can_be_read(Relation index, ScanDirection direction)
+{
+	return index->rd_rel->relam == BTREE_AM_OID && ScanDirectionIsForward(direction);
+}
 
 static inline void
 add_place(Places *places, const ItemPointerData *row)
@@ -51,6 +58,18 @@ matches_are_neighbours(IndexScanDesc scan)
 	return true;
 }
 
+/* Returns the leaf after the scan's current one, if we can go on from there; else P_NONE. */
+static BlockNumber
+leaf_to_take_over(IndexScanDesc scan)
+{
+	BTScanPos leaf = &((BTScanOpaque) scan->opaque)->currPos;
+
+	return leaf->moreRight && !IsolationIsSerializable() && !snapshots_may_expire() &&
+				   matches_are_neighbours(scan) ?
+			   leaf->nextPage :
+			   P_NONE;
+}
+
 /* The scan notes all of a leaf's matches at once, and would return them one by one. */
 static void
 read_through_core(Places *places, IndexScanDesc scan)
@@ -63,9 +82,7 @@ read_through_core(Places *places, IndexScanDesc scan)
 	for (int i = leaf->itemIndex; i <= leaf->lastItem; i++)
 		add_place(places, &leaf->items[i].heapTid);
 	leaf->itemIndex = leaf->lastItem;
-	if (leaf->moreRight && !IsolationIsSerializable() && !snapshots_may_expire() &&
-		matches_are_neighbours(scan))
-		places->next_leaf = leaf->nextPage;
+	places->next_leaf = leaf_to_take_over(scan);
 }
 
 static bool
@@ -152,6 +169,35 @@ places_read(Places *places, IndexScanDesc scan, int least)
 		/* Core has counted the one that it returned. */
 		pgstat_count_index_tuples(scan->indexRelation, Max(places->count - before - is_by_core, 0));
 	}
+}
+
+/*
+ * For a node that has just returned a row.  If it is a plain scan, has it pass over whole leaves
+ * after its current one.  Returns their number of entries, which is less than the most.
+ */
+int64
+places_skip(PlanState *node, int64 most)
+{
+	IndexOnlyScanState *only = (IndexOnlyScanState *) node;
+	Place items[MaxTIDsPerBTreePage];
+	Places places = {items};
+	int64 skipped = 0;
+
+	if (!IsA(node, IndexOnlyScanState) || node->qual != NULL ||
+		!places_can_be_read(only->ioss_RelationDesc, ((IndexOnlyScan *) node->plan)->indexorderdir))
+		return 0;
+	places.next_leaf = leaf_to_take_over(only->ioss_ScanDesc);
+	while (places.next_leaf != P_NONE && most - skipped > 2 * MaxTIDsPerBTreePage)
+	{
+		CHECK_FOR_INTERRUPTS();
+		places.count = 0;
+		read_next_leaf(&places, only->ioss_ScanDesc);
+		if (places.is_at_end)
+			break;
+		skipped += places.count;
+		((BTScanOpaque) only->ioss_ScanDesc->opaque)->currPos.nextPage = places.next_leaf;
+	}
+	return skipped;
 }
 
 /* Do many lie neither on the page of the one before, nor on the next? */

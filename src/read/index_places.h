@@ -6,6 +6,7 @@
 #define BATCH_INDEX_PLACES_H
 
 #include "access/genam.h"
+#include "nodes/execnodes.h"
 
 typedef struct Place
 {
@@ -23,7 +24,9 @@ typedef struct Places
 	BlockNumber next_leaf; /* once we go on by ourselves; until then P_NONE */
 } Places;
 
+extern bool places_can_be_read(Relation index, ScanDirection direction);
 extern void places_read(Places *places, IndexScanDesc scan, int least);
+extern int64 places_skip(PlanState *node, int64 most);
 extern bool places_are_scattered(const Places *places);
 extern Place *places_sorted_by_page(const Places *places);
 

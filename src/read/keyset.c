@@ -22,6 +22,7 @@
 #include "exec/subxact.h"
 #include "read/dense_keys.h"
 #include "read/key_plan.h"
+#include "read/index_places.h"
 #include "read/keyset.h"
 #include "read/keyset_state.h"
 #include "value/json.h"
@@ -37,16 +38,24 @@
 typedef struct LastKey
 {
 	const Key *key;
+	int64 wanted;		/* still */
+	bool may_skip;		/* so that rows that are gone count too */
+	PlanState *to_skip; /* the scan that is about to give its first row; or NULL */
 	Items items;
 } LastKey;
 
 static bool
 keep_last_key(TupleTableSlot *row, void *argument)
 {
-	Items *items = &((LastKey *) argument)->items;
+	LastKey *last = argument;
+	Items *items = &last->items;
 
+	if (last->to_skip != NULL)
+		last->wanted -= places_skip(last->to_skip, last->wanted);
+	last->to_skip = NULL;
+	if (--last->wanted > 0)
+		return true;
 	slot_getallattrs(row);
-	arena_reset(&items->arena);
 	for (int i = 0; i < items->desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(items->desc, i);
@@ -56,13 +65,18 @@ keep_last_key(TupleTableSlot *row, void *argument)
 							   row->tts_values[i] :
 							   arena_copy_datum(&items->arena, row->tts_values[i], column->attlen);
 	}
-	return true;
+	return false;
 }
 
 static void
-require_same_key(QueryDesc *query, void *argument)
+begin_keys(QueryDesc *query, void *argument)
 {
-	if (!columns_have_same_types(((LastKey *) argument)->key->desc, query->tupDesc))
+	LastKey *last = argument;
+
+	last->to_skip = last->may_skip && IsA(query->planstate, LimitState) ?
+						outerPlanState(query->planstate) :
+						NULL;
+	if (!columns_have_same_types(last->key->desc, query->tupDesc))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the type of the key has changed while the step was running"));
@@ -78,12 +92,11 @@ avoided_plan(const Keyset *keyset, bool is_filtered_to_horizon)
 	return is_filtered_to_horizon || keyset->has_own_sorts ? NULL : "enable_sort";
 }
 
-/* Returns the last of so many keys that the statement gives, or none if it has fewer. */
-KeyValue
-keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+static KeyValue
+find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count, bool may_skip)
 {
-	LastKey last = {keyset->key};
-	StatementCall call = {NULL, require_same_key, keep_last_key, &last,
+	LastKey last = {keyset->key, count, may_skip};
+	StatementCall call = {NULL, begin_keys, keep_last_key, &last,
 						  .planned_without =
 							  keys == keyset->origin_keys ?
 								  "enable_sort" :
@@ -93,9 +106,15 @@ keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 coun
 	items_init(&last.items);
 	items_reset(&last.items, keyset->key->desc);
 	items_grow(&last.items);
-	if (key_range_run(keys, range, count, &call) < count)
-		return (KeyValue){0};
-	return key_of_item(&last.items, 0);
+	(void) key_range_run(keys, range, count, &call);
+	return last.wanted > 0 ? (KeyValue){0} : key_of_item(&last.items, 0);
+}
+
+/* Returns the last of so many keys that the statement gives, or none if it has fewer. */
+KeyValue
+keyset_find_key(Keyset *keyset, RangeStatement *keys, KeyRange range, int64 count)
+{
+	return find_key(keyset, keys, range, count, false);
 }
 
 KeyValue
@@ -113,7 +132,9 @@ keyset_look_ahead(Keyset *keyset, KeyRange range, int64 count)
 	KeyValue end = dense_keys_jump(keyset, range, count);
 	RangeStatement *keys = keyset->origin_keys != NULL ? keyset->origin_keys : keyset->all_keys;
 
-	return key_is_given(end) ? end : keyset_narrow(keyset, keys, range, count);
+	if (!key_is_given(end))
+		end = find_key(keyset, keys, range, count, true);
+	return key_is_given(end) ? end : range.upper;
 }
 
 static KeyValue

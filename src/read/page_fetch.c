@@ -17,7 +17,6 @@
 #include "access/heapam.h"
 #include "access/relscan.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -362,8 +361,8 @@ take_over(IndexScanState *node, PageReader *reader, bool is_direct)
 {
 	PageFetch *fetch;
 
-	if (!ScanDirectionIsForward(((IndexScan *) node->ss.ps.plan)->indexorderdir) ||
-		node->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID ||
+	if (!places_can_be_read(node->iss_RelationDesc,
+							((IndexScan *) node->ss.ps.plan)->indexorderdir) ||
 		node->ss.ss_currentRelation->rd_tableam != GetHeapamTableAmRoutine())
 		return;
 	fetch = MemoryContextAllocZero(node->ss.ps.state->es_query_cxt, sizeof(PageFetch));

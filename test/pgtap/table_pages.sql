@@ -173,6 +173,20 @@ UPDATE raced SET n = id * 20 WHERE id > 1;
 CALL finish_from_gate();
 SELECT is(rows_of('raced'), '(1,1) (2,41) (3,60)', 'a concurrent change is seen by an UPDATE');
 
+-- A filter's first horizon is 8,192 keys ahead, most of which are passed over by the leaf.
+CREATE TABLE sparse AS SELECT i::bigint * i AS id, i / 9000 AS a, i % 7 AS n FROM generate_series(1, 30000) i;
+ALTER TABLE sparse ADD PRIMARY KEY (id), ADD UNIQUE (a, id);
+VACUUM ANALYZE sparse;
+TRUNCATE verdict;
+CALL check_read('sparse keys', 'sparse', 'id', 'n = 3');
+CALL check_read('sparse keys', 'sparse', 'a,id', 'n = 3');
+SELECT is(difference, NULL, label) FROM verdict;
+CALL define_step('horizon', batch.table_reader('sparse', 'id', 'n = 7 OR id = 1'), batch.table_writer('found'),
+	$$pause_when => 'gate_after(1)'$$);
+CALL stop_at_gate('horizon');
+SELECT is((SELECT reader_state -> 'after' ->> 0 FROM batch_catalog.step_execution
+		   WHERE execution_id = batch.last_execution('horizon')), (8192 * 8192)::text, 'they are counted all the same');
+
 -- Counted keys reach a partition that nothing has locked yet.
 CREATE TABLE rewritten (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
 CREATE TABLE before_it PARTITION OF rewritten FOR VALUES FROM (MINVALUE) TO (300);
