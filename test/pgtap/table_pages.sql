@@ -184,7 +184,7 @@ SELECT is(difference, NULL, label) FROM verdict;
 CALL define_step('horizon', batch.table_reader('sparse', 'id', 'n = 7 OR id = 1'), batch.table_writer('found'),
 	$$pause_when => 'gate_after(1)'$$);
 CALL stop_at_gate('horizon');
-SELECT is((SELECT reader_state -> 'after' ->> 0 FROM batch_catalog.step_execution
+SELECT is((SELECT reader_state -> 'after' ->> 'id' FROM batch_catalog.step_execution
 		   WHERE execution_id = batch.last_execution('horizon')), (8192 * 8192)::text, 'they are counted all the same');
 
 -- Counted keys reach a partition that nothing has locked yet.
