@@ -13,10 +13,9 @@
 #include "access/hio.h"
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
-#include "storage/lmgr.h"
-#include "storage/smgr.h"
 #include "utils/rel.h"
 
+#include "catalog/zero_pages.h"
 #include "compat.h"
 #include "write/new_pages.h"
 
@@ -77,20 +76,6 @@ plan_pages(Relation table, TupleTableSlot **rows, int first, int count, int rese
 	return pages;
 }
 
-/* Returns the first of the pages, which are fewer if the file's segment ends. */
-static BlockNumber
-add_pages(Relation table, int *pages)
-{
-	BlockNumber first;
-
-	LockRelationForExtension(table, ExclusiveLock);
-	first = RelationGetNumberOfBlocks(table);
-	*pages = (int) Min(*pages, RELSEG_SIZE - first % RELSEG_SIZE);
-	smgrzeroextend(RelationGetSmgr(table), MAIN_FORKNUM, first, *pages, false);
-	UnlockRelationForExtension(table, ExclusiveLock);
-	return first;
-}
-
 void
 new_pages_insert(Relation table, TupleTableSlot **rows, int count, CommandId command,
 				 BulkInsertState state)
@@ -114,7 +99,7 @@ new_pages_insert(Relation table, TupleTableSlot **rows, int count, CommandId com
 	if (done > 0)
 		table_multi_insert(table, rows, done, command, 0, state);
 	if (pages > 0)
-		block = add_pages(table, &pages);
+		block = zero_pages_add(table, &pages, state->strategy);
 	for (int i = 0; i < pages; i++)
 	{
 		ReleaseBulkInsertStatePin(state);
