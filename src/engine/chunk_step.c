@@ -159,7 +159,7 @@ turn_to_skipped_items(ChunkStep *step, const StepRun *run)
 }
 
 static void
-open_reader(ChunkStep *step, const StepRun *run)
+open_reader(ChunkStep *step, const StepRun *run, bool is_to_divide)
 {
 	const JobRun *job_run = run->job_run;
 
@@ -177,6 +177,7 @@ open_reader(ChunkStep *step, const StepRun *run)
 							   .target_columns = step->target_columns,
 							   .state = step->reader_state,
 							   .is_shared = run->workers > 1,
+							   .is_to_divide = is_to_divide,
 							   .slice = run->start->slice,
 							   .rows_lost = rows_lost,
 							   .writer = step->pipeline.writer,
@@ -196,7 +197,7 @@ open_chunk_step(StepBody *body, StepRun *run)
 		writer->open(writer, &(WriterStep){run->record.run_id, attempt_is_test()});
 	step->is_finishing = json_get_bool(step->reader_state, "is_exhausted", false);
 	step->pipeline.listeners = run->listeners;
-	open_reader(step, run);
+	open_reader(step, run, false);
 
 	step->size = chunk_size_begin(run->definition, &run->policy, throttle_rate(run->throttle));
 	step->has_held = step->reader_state != NULL && held_reader_has_items(run->record.run_id);
@@ -210,7 +211,7 @@ divide_chunk_step(StepBody *body, StepRun *run, int count)
 	List *slices;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	open_reader(step, run);
+	open_reader(step, run, true);
 	slices = step->reader->divide(step->reader, count);
 	PopActiveSnapshot();
 	return slices;

@@ -18,6 +18,7 @@ typedef struct ReaderStep
 	int64 execution_id;
 	List *target_columns; /* the writer's, as a list of Column */
 	bool is_shared;		  /* by several workers, from its start */
+	bool is_to_divide;	  /* rather than to be read */
 	Jsonb *slice;		  /* the part of the input that it is to read, if divide() gave one */
 	Jsonb *state;		  /* what save() last gave, if this is a restart */
 

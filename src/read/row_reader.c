@@ -144,9 +144,10 @@ pass_rows(Reader *base, Chunk *chunk)
 
 /* This plans the user's SQL, and so is not for the time when a step is defined. */
 static bool
-begins_by_keyset(const RowReader *reader)
+begins_by_keyset(const RowReader *reader, const ReaderStep *step)
 {
-	return reader->by_keyset && (reader->needs_keyset || !key_plan_repeats_work(reader->source));
+	return reader->by_keyset &&
+		   (reader->needs_keyset || step->is_to_divide || !key_plan_repeats_work(reader->source));
 }
 
 /* A step goes on in the way that it began. */
@@ -155,7 +156,7 @@ open_rows(Reader *base, const ReaderStep *step)
 {
 	RowReader *reader = (RowReader *) base;
 	bool by_keyset = step->state != NULL ? !stored_result_wrote(step->state) :
-										   step->slice != NULL || begins_by_keyset(reader);
+										   step->slice != NULL || begins_by_keyset(reader, step);
 
 	reader_require_source(step->state, reader->source->name);
 	reader->way = by_keyset ? keyset_create(reader->source) : stored_result_create(reader->source);

@@ -58,6 +58,10 @@ TRUNCATE target;
 CALL attempt_step('divided', batch.table_reader('summed', key => '{id}'), batch.table_writer('target'),
 	'chunk_size => 100, grid_size => 3');
 SELECT bag_eq('TABLE target', 'TABLE summed', 'and so do partitions');
+TRUNCATE target;
+CALL attempt_step('computed', batch.query_reader('SELECT id + 1 AS id, n FROM item', key => '{id}'),
+	batch.table_writer('target'), 'grid_size => 3');
+SELECT bag_eq('TABLE target', 'SELECT id + 1, n FROM item', 'which go by key even where that repeats work');
 
 CALL attempt_step('locked', batch.query_reader('SELECT id, n FROM item WHERE id < 900 ORDER BY n', key => '{id}'),
 	batch.sql_writer('UPDATE item SET n = -1 - items.n FROM items WHERE item.id = items.id'), 'chunk_size => 70');
