@@ -189,16 +189,17 @@ SELECT is((SELECT reader_state -> 'after' ->> 'id' FROM batch_catalog.step_execu
 
 -- Counted keys reach a partition that nothing has locked yet.
 CREATE TABLE rewritten (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
-CREATE TABLE before_it PARTITION OF rewritten FOR VALUES FROM (MINVALUE) TO (300);
-CREATE TABLE locked PARTITION OF rewritten FOR VALUES FROM (300) TO (400);
-CREATE TABLE after_it PARTITION OF rewritten FOR VALUES FROM (400) TO (MAXVALUE);
-INSERT INTO rewritten SELECT generate_series(1, 3000), 0;
+CREATE TABLE before_it PARTITION OF rewritten FOR VALUES FROM (MINVALUE) TO (1300);
+CREATE TABLE locked PARTITION OF rewritten FOR VALUES FROM (1300) TO (1400);
+CREATE TABLE after_it PARTITION OF rewritten FOR VALUES FROM (1400) TO (MAXVALUE);
+INSERT INTO rewritten SELECT generate_series(1, 12000), 0;
 CALL define_command('dml_step', 'rewritten', 'UPDATE rewritten SET n = n + 1',
-	$$pause_when => 'gate_after(1)', settings => '{lock_timeout=0}'$$);
+	$$pause_when => 'gate_after(2)', settings => '{lock_timeout=0}'$$);
 CALL start_to_gate('rewritten');
 BEGIN;
-ALTER TABLE locked SET UNLOGGED;
+LOCK TABLE locked;
 CALL open_gate_until_blocked();
+ALTER TABLE locked SET UNLOGGED;
 COMMIT;
 CALL await_idle();
 SELECT is(listing('SELECT DISTINCT n FROM rewritten'), '(1)', 'a partition that is rewritten while a chunk waits for it');
