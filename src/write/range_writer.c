@@ -19,7 +19,7 @@
 #include "write/range_writer.h"
 
 /* How often the WAL writer is told to start on our WAL, so that the commit finds it flushed */
-#define ROWS_PER_WAL_FLUSH 4096
+#define BYTES_PER_WAL_FLUSH (256 * 1024)
 
 typedef struct RangeWriter
 {
@@ -35,6 +35,7 @@ typedef struct RangeWriter
 	ItemRange *range;
 	ExecProcNodeMtd next_row;
 	int64 rows;
+	XLogRecPtr next_wal_flush;
 	bool changes_in_with; /* so that the statement's own count is of something else */
 } RangeWriter;
 
@@ -49,9 +50,12 @@ count_row(PlanState *node)
 
 	if (TupIsNull(row))
 		return row;
-	if (++writer->rows % ROWS_PER_WAL_FLUSH == 0)
+	if (unlikely(XactLastRecEnd >= writer->next_wal_flush))
+	{
 		XLogSetAsyncXactLSN(XactLastRecEnd);
-	if (unlikely(writer->rows == writer->base.change_budget))
+		writer->next_wal_flush = XactLastRecEnd + BYTES_PER_WAL_FLUSH;
+	}
+	if (unlikely(++writer->rows == writer->base.change_budget))
 	{
 		writer->base.is_over_budget = true;
 		chunk_redo();
