@@ -122,7 +122,9 @@ chunk_stream_write(ChunkStep *step, StepRun *run, Settled *settled)
 				   {.tally = run->record.tally}};
 	MemoryContext caller;
 
-	if (records_left(&parts) <= 0 || !admit_part(&parts) || parts.settled.count == 0)
+	/* The part may have brought a new shape, for which the processor is not absorbed. */
+	if (!chunk_stream_suits(step) || records_left(&parts) <= 0 || !admit_part(&parts) ||
+		parts.settled.count == 0)
 		return false;
 
 	/* The chunk's own context is emptied for each part. */
@@ -142,6 +144,7 @@ chunk_stream_write(ChunkStep *step, StepRun *run, Settled *settled)
 /*
  * After the chunk's transaction.  Returns true if its error only calls for the usual way.
  * Going back may mean unpacking a file from its start, so it is risked only once.
+ * A cancellation would not come again.
  */
 bool
 chunk_stream_end(ChunkStep *step, const StepRun *run, const ErrorData *error)
@@ -149,6 +152,6 @@ chunk_stream_end(ChunkStep *step, const StepRun *run, const ErrorData *error)
 	Streaming last = step->streaming;
 
 	step->streaming = (Streaming){last.is_ruled_out || error != NULL, step->chunk->fault_count > 0};
-	return error != NULL && last.is_writing &&
+	return error != NULL && last.is_writing && error->sqlerrcode != ERRCODE_QUERY_CANCELED &&
 		   (last.is_reading || policy_blames_item(&run->policy, error));
 }

@@ -113,6 +113,19 @@ CALL stream('oversized', numbers(60000, 'id = 50000', repeat(' ', 3000) || '1'),
 SELECT is(outcome('oversized'), 'FAILED 54000', 'a later part can fail the step');
 SELECT unalike((latest('oversized'))::text, '%INSERT%', '... with the reader''s own error');
 
+CREATE SEQUENCE cancellations;
+CREATE FUNCTION cancel_once() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+	IF nextval('cancellations') = 1 THEN
+		RAISE query_canceled; -- as a timeout does
+	END IF;
+	RETURN true;
+END $$;
+CREATE DOMAIN cancelling AS int CHECK (VALUE = 1 OR cancel_once());
+CREATE TABLE cancelled (id int, n cancelling);
+CALL stream('cancelled', numbers(20000, 'id = 7000', '2'));
+SELECT is(outcome('cancelled'), 'FAILED 57014', 'a timeout while a later part is read fails the step');
+
 -- Small files of 20 records.  One has the given header and last value.
 CREATE FUNCTION folder(job text, files int, odd int = 0, header text = 'id,n', last text = '1') RETURNS jsonb
 BEGIN ATOMIC
@@ -149,6 +162,14 @@ CREATE TABLE varied (id int, n int, other int);
 CALL stream('varied', folder('varied', 100, 60, header => 'id,other'));
 SELECT is(ARRAY[count(DISTINCT id), count(n), count(other), min(id) FILTER (WHERE other = 1)], '{2000,1980,20,1181}',
 	'a later file may have other columns') FROM varied;
+
+-- The default keeps the processor out of the INSERT, but only for the file that lacks its column.
+CREATE FUNCTION unknowable() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 7; END';
+CREATE TABLE unabsorbed (id int, n int DEFAULT unknowable(), other int);
+CALL stream('unabsorbed', folder('unabsorbed', 100, 60, header => 'id,other'),
+	$$processor => 'SELECT * FROM items WHERE id % 2 = 0'$$);
+SELECT is(stored('unabsorbed') || ' ' || counts('unabsorbed'),
+	'1000 to 2000, t 2000 read, 1000 written, 1000 filtered, skipped 0+0+0', '... and still passes the processor');
 
 -- A chunk of three records has no runs, and so is the authority for them.
 CREATE TABLE singly (id int, n numeric, words text, day date);
