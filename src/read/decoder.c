@@ -415,7 +415,7 @@ decoder_convert_run(const Decoder *decoder, const char *text, const RecordRun *r
 		const DecodedColumn *column = &decoder->columns[i];
 		Converter *converter = column->converter;
 		bool is_plain = column->is_plain;
-		const int32 *bound = run->bounds + column->field;
+		const int32 *bound;
 		Datum *value = items_values(items, items->count) + i;
 		bool *isnull = items_nulls(items, items->count) + i;
 
@@ -424,6 +424,7 @@ decoder_convert_run(const Decoder *decoder, const char *text, const RecordRun *r
 			memset(declined, true, count);
 			return;
 		}
+		bound = run->bounds + column->field;
 		for (int n = 0; n < count; n++, bound += stride, value += width, isnull += width)
 		{
 			Field field = run_field(text, bound, quote);

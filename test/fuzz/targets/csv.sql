@@ -23,3 +23,10 @@ CALL add('{"reader": "csv", "encoding": "EUC_JP", "quote": "''", "rename": {"x":
 	'x,\244\242\n''1'',\244\244\n');
 CALL add('{"reader": "csv", "skip_lines": 1, "skip_last_lines": 2}',
 	'title\na,b\n1,2\n3,4\ntotal\nend\n,,\n');
+
+-- Runs of simple records, across the scanner's blocks, and records that interrupt them
+CALL add('{"reader": "csv", "columns": "id integer, amount numeric, note text"}',
+	'id,amount,note\n' || repeat('1,2.5,plain\n22,,"a, b"\n"3",-4,é\n', 8),
+	'id,amount,note\r\n' || repeat(repeat('1,2.5,""\r\n', 9) || 'x,1e2,"a""b"\r\n,,\r\n', 3));
+CALL add('{"reader": "csv", "nulls": ["NA"], "skip_last_lines": 1}',
+	'a\n' || repeat(repeat('one\nNA\n"NA"\n', 4) || '\na\n', 3) || 'end\n');
