@@ -182,7 +182,7 @@ add_row(RowCollector *collector, const Datum *values, const bool *nulls, HeapTup
 		chunk->ties = collector->ties;
 	}
 	else if (unlikely(index >= collector->limits.records ||
-					  items_size(items) >= collector->limits.bytes))
+					  (index > 0 && items_size(items) >= collector->limits.bytes)))
 	{
 		collector->is_full = true;
 		return false;
@@ -215,7 +215,7 @@ row_collector_add(RowCollector *collector, const Datum *values, const bool *null
 	return add_row(collector, values, nulls, NULL, false);
 }
 
-/* The same, for values that are in the chunk's arena already */
+/* The same, for values that are in the chunk's arena already.  The first row always fits. */
 bool
 row_collector_add_in_place(RowCollector *collector, const Datum *values, const bool *nulls)
 {
