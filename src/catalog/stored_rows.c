@@ -13,8 +13,9 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/index.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "executor/executor.h"
 #include "storage/freespace.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -23,6 +24,7 @@
 
 #include "catalog/stored_rows.h"
 #include "catalog/zero_pages.h"
+#include "compat.h"
 
 /* The table grows by so many pages at once, and the WAL writer is woken as often. */
 #define PAGES_AT_ONCE 64
@@ -40,27 +42,32 @@ struct BlockStream
 	int64 run_id;
 	int64 number; /* of the next block */
 	Relation table;
-	Relation index;
 
 	/* For adding */
 	BulkInsertState bulk;
-	IndexInfo *index_info;
+	ResultRelInfo *indexes; /* more than one during a REINDEX CONCURRENTLY */
+	EState *estate;
+	TupleTableSlot *slot;
 	BlockNumber next_page; /* of those that it has added to the table */
 	int pages_left;
 
 	/* For reading */
+	Relation index;
 	SysScanDesc scan;
 };
+
+static Oid
+our_relation(const char *name)
+{
+	return get_relname_relid(name, get_namespace_oid("batch_catalog", false));
+}
 
 static BlockStream *
 begin_stream(int64 run_id, int64 first, LOCKMODE lock)
 {
 	BlockStream *stream = palloc(sizeof(BlockStream));
-	Oid schema = get_namespace_oid("batch_catalog", false);
 
-	*stream = (BlockStream){run_id, first};
-	stream->table = table_open(get_relname_relid("result_block", schema), lock);
-	stream->index = index_open(get_relname_relid("result_block_pkey", schema), lock);
+	*stream = (BlockStream){run_id, first, table_open(our_relation("result_block"), lock)};
 	return stream;
 }
 
@@ -82,7 +89,9 @@ stored_rows_begin_adding(int64 run_id)
 	BlockStream *stream = begin_stream(run_id, 0, RowExclusiveLock);
 
 	stream->bulk = GetBulkInsertState();
-	stream->index_info = BuildIndexInfo(stream->index);
+	stream->indexes = CatalogOpenIndexes(stream->table);
+	stream->estate = CreateExecutorState();
+	stream->slot = MakeSingleTupleTableSlot(RelationGetDescr(stream->table), &TTSOpsHeapTuple);
 	return stream;
 }
 
@@ -115,8 +124,8 @@ stored_rows_add_block(BlockStream *stream, StringInfo images)
 	if (!CORE_EXTENDS_IN_BULK && images->len > BLCKSZ / 2 && images->len <= STORED_BLOCK_BYTES)
 		offer_new_page(stream);
 	heap_insert(stream->table, row, GetCurrentCommandId(true), 0, stream->bulk);
-	(void) index_insert(stream->index, values, nulls, &row->t_self, stream->table, UNIQUE_CHECK_YES,
-						false, stream->index_info);
+	(void) ExecInsertIndexTuples(stream->indexes, ExecStoreHeapTuple(row, stream->slot, false),
+								 stream->estate, false, false, NULL, NIL, false);
 	if (stream->number % PAGES_AT_ONCE == 0)
 		XLogSetAsyncXactLSN(XactLastRecEnd);
 }
@@ -130,6 +139,7 @@ stored_rows_begin_reading(int64 run_id, int64 first)
 	ScanKeyInit(&keys[0], COLUMN_RUN, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(run_id));
 	ScanKeyInit(&keys[1], COLUMN_NUMBER, BTGreaterEqualStrategyNumber, F_INT8GE,
 				Int64GetDatum(first));
+	stream->index = index_open(our_relation("result_block_pkey"), AccessShareLock);
 	PushActiveSnapshot(GetLatestSnapshot());
 	stream->scan = systable_beginscan_ordered(stream->table, stream->index, GetActiveSnapshot(),
 											  lengthof(keys), keys);
@@ -165,10 +175,15 @@ stored_rows_end(BlockStream *stream)
 	{
 		systable_endscan_ordered(stream->scan);
 		PopActiveSnapshot();
+		index_close(stream->index, NoLock);
 	}
 	else
+	{
+		ExecDropSingleTupleTableSlot(stream->slot);
+		FreeExecutorState(stream->estate);
+		CatalogCloseIndexes(stream->indexes);
 		FreeBulkInsertState(stream->bulk);
-	index_close(stream->index, NoLock);
+	}
 	table_close(stream->table, NoLock);
 }
 

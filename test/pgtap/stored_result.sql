@@ -49,6 +49,8 @@ FROM (SELECT id, one_of(ARRAY[0, pick(0, 200), pick(3900, 4200), pick(7900, 8300
 CALL store_and_compare('TABLE sized', 'rows of any size', chunk_size => 7);
 CALL store_and_compare($$SELECT repeat('x', n) AS filler FROM generate_series(8080, 8130) n$$,
 	'rows that just fill a page, and that just do not');
+CALL store_and_compare($$SELECT n, repeat('x', 300000) AS filler FROM generate_series(1, 4) n$$,
+	'rows that are each larger than a part');
 CALL store_and_compare('SELECT NULL::int AS a, NULL::text AS b FROM generate_series(1, 20000)',
 	'rows of only nulls');
 
@@ -71,6 +73,18 @@ SELECT batch.create_job('bare'), batch.add_step('bare', 'count',
 	batch.sql_writer('INSERT INTO counted SELECT 1 FROM items')) \gset
 CALL attempt('bare');
 SELECT is(count(*), 9000::bigint, 'rows of no columns') FROM counted;
+
+-- As REINDEX CONCURRENTLY does, with a result that is taken between its last scan and its swap
+CREATE UNIQUE INDEX successor ON batch_catalog.result_block (step_run_id, number);
+CREATE TABLE reindexed (n int CONSTRAINT not_yet CHECK (n <> 5));
+SELECT batch.create_job('reindexed'), batch.add_step('reindexed', 'copy',
+	batch.query_reader('SELECT generate_series(1, 9000) AS n'), batch.table_writer('reindexed')) \gset
+CALL attempt('reindexed');
+ALTER TABLE batch_catalog.result_block DROP CONSTRAINT result_block_pkey,
+	ADD CONSTRAINT result_block_pkey PRIMARY KEY USING INDEX successor;
+ALTER TABLE reindexed DROP CONSTRAINT not_yet;
+CALL attempt('reindexed');
+SELECT is(count(*), 9000::bigint, 'an index that is being rebuilt gets the blocks too') FROM reindexed;
 
 ALTER TABLE counted ADD CONSTRAINT not_yet CHECK (n <> 5);
 SELECT batch.create_job('damaged'), batch.add_step('damaged', 'copy',
