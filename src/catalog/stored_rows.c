@@ -71,18 +71,6 @@ begin_stream(int64 run_id, int64 first, LOCKMODE lock)
 	return stream;
 }
 
-/* Returns its number, and sets its size.  There must be one. */
-int64
-stored_rows_last_block(int64 run_id, int *size)
-{
-	Row *row = QUERY_ROW("SELECT number, length(images) FROM batch_catalog.result_block"
-						 " WHERE step_run_id = $1 ORDER BY number DESC LIMIT 1",
-						 arg_int64(run_id));
-
-	*size = row_int32(row, "length");
-	return row_int64(row, "number");
-}
-
 BlockStream *
 stored_rows_begin_adding(int64 run_id)
 {
@@ -146,8 +134,8 @@ stored_rows_begin_reading(int64 run_id, int64 first)
 	return stream;
 }
 
-/* Copies it into the arena.  Returns false if there is none. */
-bool
+/* Copies it into the arena.  There must be one. */
+void
 stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images)
 {
 	HeapTuple row = systable_getnext_ordered(stream->scan, ForwardScanDirection);
@@ -155,17 +143,15 @@ stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images)
 	bool nulls[COLUMN_IMAGES];
 	bytea *bytes;
 
-	if (row == NULL)
-		return false;
-	heap_deform_tuple(row, RelationGetDescr(stream->table), values, nulls);
-	if (DatumGetInt64(values[COLUMN_NUMBER - 1]) != stream->number++)
+	if (row != NULL)
+		heap_deform_tuple(row, RelationGetDescr(stream->table), values, nulls);
+	if (row == NULL || DatumGetInt64(values[COLUMN_NUMBER - 1]) != stream->number++)
 		ereport(ERROR,
 				errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("some of the rows that the step has stored are missing"));
 	bytes = DatumGetByteaPP(values[COLUMN_IMAGES - 1]);
 	*images = (StringInfoData){.len = (int) VARSIZE_ANY_EXHDR(bytes)};
 	images->data = memcpy(arena_alloc(arena, images->len), VARDATA_ANY(bytes), images->len);
-	return true;
 }
 
 void

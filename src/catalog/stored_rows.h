@@ -22,10 +22,9 @@ typedef struct BlockStream BlockStream;
 extern BlockStream *stored_rows_begin_adding(int64 run_id);
 extern void stored_rows_add_block(BlockStream *stream, StringInfo images);
 extern BlockStream *stored_rows_begin_reading(int64 run_id, int64 first);
-extern bool stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images);
+extern void stored_rows_next_block(BlockStream *stream, Arena *arena, StringInfo images);
 extern void stored_rows_end(BlockStream *stream);
 
-extern int64 stored_rows_last_block(int64 run_id, int *size);
 extern void stored_rows_delete_blocks(int64 run_id, int64 first, int64 end);
 
 /* An item that awaits another try, with what its row in skipped_item says */

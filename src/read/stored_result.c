@@ -44,7 +44,7 @@ typedef struct StoredResult
 	StringInfoData images;
 
 	bool is_taken;
-	Place end; /* or zeros, until it is looked up */
+	Place end; /* of the last block; its number is -1 if there is none */
 	Place committed;
 	Place passed; /* where the chunk's current part starts; or zeros for its first */
 	Place saved;
@@ -80,6 +80,7 @@ static void
 flush_block(StoredResult *result)
 {
 	stored_rows_add_block(result->blocks, &result->images);
+	result->end = (Place){result->end.block + 1, result->images.len};
 	resetStringInfo(&result->images);
 }
 
@@ -110,6 +111,7 @@ static void
 take_result(StoredResult *result)
 {
 	stored_rows_delete_blocks(result->run_id, 0, PG_INT64_MAX);
+	result->end = (Place){-1};
 	result->blocks = stored_rows_begin_adding(result->run_id);
 	initStringInfo(&result->images);
 	(void) statement_run(statement_parse_own(result->select, result->source->bindings),
@@ -132,8 +134,9 @@ go_to(StoredResult *result, Chunk *chunk, Place *place)
 	{
 		if (images->len > 0)
 			*place = (Place){place->block + 1};
-		if (!stored_rows_next_block(result->blocks, &chunk->items.arena, images))
+		if (place->block > result->end.block)
 			return false;
+		stored_rows_next_block(result->blocks, &chunk->items.arena, images);
 		images->cursor = place->offset;
 		row_image_open(result->codec, images);
 	}
@@ -211,10 +214,8 @@ distance(Place from, Place to)
 }
 
 static double
-share_of_rest(StoredResult *result)
+share_of_rest(const StoredResult *result)
 {
-	if (result->end.offset == 0)
-		result->end.block = stored_rows_last_block(result->run_id, &result->end.offset);
 	return distance(result->committed, result->saved) /
 		   Max(distance(result->committed, result->end), 1);
 }
@@ -238,6 +239,8 @@ save_result(Reader *base, Chunk *chunk, int count)
 	json_add_text(state, "columns", result->columns);
 	json_add_int64(state, "block", saved->block);
 	json_add_int64(state, "offset", saved->offset);
+	json_add_int64(state, "last_block", result->end.block);
+	json_add_int64(state, "last_offset", result->end.offset);
 	return json_end(state);
 }
 
@@ -303,6 +306,8 @@ open_result(Reader *base, const ReaderStep *step)
 		return;
 	result->committed = (Place){json_get_int64(state, "block"),
 								(int) json_get_number(state, "offset", 0, 0, PG_INT32_MAX)};
+	result->end = (Place){json_get_int64(state, "last_block"),
+						  (int) json_get_number(state, "last_offset", 0, 0, PG_INT32_MAX)};
 	result->is_taken = strcmp(json_require_text(state, "select"), result->select) == 0;
 	if (result->is_taken)
 		adopt_columns(result, json_get_text(state, "columns"));

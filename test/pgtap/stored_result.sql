@@ -99,5 +99,8 @@ DELETE FROM batch_catalog.result_block WHERE number = 2;
 CALL attempt('damaged');
 SELECT is((latest('damaged')).message, 'some of the rows that the step has stored are missing',
 	'so is a result that lacks one');
+DELETE FROM batch_catalog.result_block WHERE number > 2;
+CALL attempt('damaged');
+SELECT is(outcome('damaged'), 'FAILED XX001', 'or its last ones');
 
 SELECT * FROM finish();
