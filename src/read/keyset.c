@@ -415,7 +415,7 @@ inspect_select(Keyset *keyset, bool is_written)
 	Node *queries = (Node *) pg_rewrite_query(statement_analyze(select));
 
 	keyset->has_own_sorts = key_plan_may_sort(queries);
-	keyset->may_have_parts = is_written && source->origin != NULL &&
+	keyset->may_have_parts = is_written && source->origin != NULL && !source->may_count_keys &&
 							 !contain_volatile_functions(queries);
 }
 
