@@ -173,6 +173,9 @@ fault_is_about_data(const ErrorData *error)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
 
+	/* A policy refuses a row with the code of a missing grant. */
+	if (error->funcname != NULL && strcmp(error->funcname, "ExecWithCheckOptions") == 0)
+		return true;
 	return category == ERRCODE_DATA_EXCEPTION ||
 		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
 		   category == ERRCODE_PLPGSQL_ERROR || category == ERRCODE_CARDINALITY_VIOLATION ||

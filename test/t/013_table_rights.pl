@@ -157,6 +157,13 @@ is( outcome(
 	'42501|0',
 	"on_conflict => '$_' heeds the policy, which fails the step by default"
 ) foreach qw(ignore update);
+is( outcome(
+		$one,
+		"add_step(batch.csv_reader('$file'), batch.table_writer('plain'))",
+		"SELECT line FROM batch.skipped_item WHERE fatal AND job_execution_id = batch.last_execution('job')"
+	),
+	'42501|501',
+	'the record that a policy refuses is named');
 
 {
 	outcome(
