@@ -50,6 +50,13 @@ select_unsorted(const RowSource *source)
 	return statement_parse_own(row_source_select_unsorted(source), source->bindings);
 }
 
+/* The source's SQL, with its views expanded */
+Node *
+key_plan_queries(const RowSource *source)
+{
+	return (Node *) rewritten(select_unsorted(source));
+}
+
 /*
  * Returns a SELECT of $1 keys in the range $0 from the key's own table; or NULL, if that
  * would be slow or is not allowed.  They need not be the source's, so only a cut may use them.
@@ -163,7 +170,7 @@ key_plan_repeats_work(const RowSource *source)
 		return false;
 	if (source->origin_key != NIL && !table_key_is_indexed(source->origin->oid, source->origin_key))
 		return true;
-	has_own_sorts = may_sort((Node *) rewritten(select_unsorted(source)), NULL);
+	has_own_sorts = key_plan_may_sort(key_plan_queries(source));
 	return (has_own_sorts && key_plan_origin_keys(source) == NULL) ||
 		   !range_reaches_index(source, has_own_sorts);
 }

@@ -7,6 +7,7 @@
 
 #include "read/row_source.h"
 
+extern Node *key_plan_queries(const RowSource *source);
 extern bool key_plan_may_sort(Node *queries);
 
 /* These need a snapshot. */

@@ -411,8 +411,7 @@ static void
 inspect_select(Keyset *keyset, bool is_written)
 {
 	const RowSource *source = keyset->source;
-	Statement *select = statement_parse_own(row_source_select_unsorted(source), source->bindings);
-	Node *queries = (Node *) pg_rewrite_query(statement_analyze(select));
+	Node *queries = key_plan_queries(source);
 
 	keyset->has_own_sorts = key_plan_may_sort(queries);
 	keyset->may_have_parts = is_written && source->origin != NULL && !source->may_count_keys &&

@@ -13,16 +13,16 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/stored_rows.h"
+#include "catalog/result_blocks.h"
 #include "read/stored_result.h"
 #include "value/json.h"
 #include "value/row_image.h"
 
-typedef struct Place
+typedef struct RowPlace
 {
 	int64 block;
 	int offset;
-} Place;
+} RowPlace;
 
 typedef struct StoredResult
 {
@@ -44,11 +44,11 @@ typedef struct StoredResult
 	StringInfoData images;
 
 	bool is_taken;
-	Place end; /* of the last block; its number is -1 if there is none */
-	Place committed;
-	Place passed; /* where the chunk's current part starts; or zeros for its first */
-	Place saved;
-	Place bound;	/* where a worker's cut ends; or zeros */
+	RowPlace end; /* of the last block; its number is -1 if there is none */
+	RowPlace committed;
+	RowPlace passed; /* where the chunk's current part starts; or zeros for its first */
+	RowPlace saved;
+	RowPlace bound; /* where a worker's cut ends; or zeros */
 	Chunk *scratch; /* for cutting */
 } StoredResult;
 
@@ -79,8 +79,8 @@ adopt_columns(StoredResult *result, const char *columns)
 static void
 flush_block(StoredResult *result)
 {
-	stored_rows_add_block(result->blocks, &result->images);
-	result->end = (Place){result->end.block + 1, result->images.len};
+	result_blocks_add(result->blocks, &result->images);
+	result->end = (RowPlace){result->end.block + 1, result->images.len};
 	resetStringInfo(&result->images);
 }
 
@@ -99,7 +99,7 @@ store_row(TupleTableSlot *row, void *argument)
 
 	slot_getallattrs(row);
 	size = row_image_prepare(result->codec, row->tts_values, row->tts_isnull);
-	if (result->images.len > 0 && result->images.len + size > STORED_BLOCK_BYTES)
+	if (result->images.len > 0 && result->images.len + size > RESULT_BLOCK_BYTES)
 		flush_block(result);
 	row_image_put(result->codec, &result->images);
 	MemoryContextSwitchTo(caller);
@@ -110,9 +110,9 @@ store_row(TupleTableSlot *row, void *argument)
 static void
 take_result(StoredResult *result)
 {
-	stored_rows_delete_blocks(result->run_id, 0, PG_INT64_MAX);
-	result->end = (Place){-1};
-	result->blocks = stored_rows_begin_adding(result->run_id);
+	result_blocks_delete(result->run_id, 0, PG_INT64_MAX);
+	result->end = (RowPlace){-1};
+	result->blocks = result_blocks_begin_adding(result->run_id);
 	initStringInfo(&result->images);
 	(void) statement_run(statement_parse_own(result->select, result->source->bindings),
 						 &(StatementCall){NULL, begin_taking, store_row, result});
@@ -120,23 +120,23 @@ take_result(StoredResult *result)
 	if (result->images.len > 0)
 		flush_block(result);
 	PopActiveSnapshot();
-	stored_rows_end(result->blocks);
+	result_blocks_end(result->blocks);
 	pfree(result->images.data);
 }
 
 /* A chunk's blocks lie among its values.  Returns false at the end of the result. */
 static inline bool
-go_to(StoredResult *result, Chunk *chunk, Place *place)
+go_to(StoredResult *result, Chunk *chunk, RowPlace *place)
 {
 	StringInfo images = &result->images;
 
 	while (unlikely(place->offset >= images->len))
 	{
 		if (images->len > 0)
-			*place = (Place){place->block + 1};
+			*place = (RowPlace){place->block + 1};
 		if (place->block > result->end.block)
 			return false;
-		stored_rows_next_block(result->blocks, &chunk->items.arena, images);
+		result_blocks_next(result->blocks, &chunk->items.arena, images);
 		images->cursor = place->offset;
 		row_image_open(result->codec, images);
 	}
@@ -144,13 +144,13 @@ go_to(StoredResult *result, Chunk *chunk, Place *place)
 }
 
 static bool
-is_at_bound(const StoredResult *result, Place place)
+is_at_bound(const StoredResult *result, RowPlace place)
 {
 	return result->bound.offset > 0 && place.block == result->bound.block &&
 		   place.offset == result->bound.offset;
 }
 
-static Place
+static RowPlace
 start_of_part(const StoredResult *result)
 {
 	return result->passed.offset > 0 ? result->passed : result->committed;
@@ -160,7 +160,7 @@ static void
 read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 {
 	StoredResult *result = (StoredResult *) base;
-	Place place = start_of_part(result);
+	RowPlace place = start_of_part(result);
 	Datum *values;
 	bool *nulls;
 	bool (*add)(RowCollector *, const Datum *, const bool *);
@@ -174,7 +174,7 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 	add = row_image_reads_in_place(result->codec) ? row_collector_add_in_place : row_collector_add;
 	values = palloc(sizeof(Datum) * result->natts);
 	nulls = palloc(result->natts);
-	result->blocks = stored_rows_begin_reading(result->run_id, place.block);
+	result->blocks = result_blocks_begin_reading(result->run_id, place.block);
 	result->images.len = 0;
 	MemoryContextSwitchTo(result->row_context);
 	while (!(chunk->ends_cut = is_at_bound(result, place)) && go_to(result, chunk, &place))
@@ -189,14 +189,14 @@ read_result(Reader *base, Chunk *chunk, ChunkLimits limits)
 		MemoryContextReset(result->row_context);
 	}
 	MemoryContextSwitchTo(chunk->context);
-	stored_rows_end(result->blocks);
+	result_blocks_end(result->blocks);
 	chunk->ends_input = !result->collector->is_full;
 }
 
-static Place
+static RowPlace
 place_after(const Chunk *chunk, int count)
 {
-	return (Place){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
+	return (RowPlace){chunk->origins[count - 1].number, (int) chunk->origins[count - 1].offset};
 }
 
 static void
@@ -207,10 +207,10 @@ pass_part(Reader *base, Chunk *chunk)
 
 /* In bytes, roughly */
 static double
-distance(Place from, Place to)
+distance(RowPlace from, RowPlace to)
 {
-	return (double) (to.block - from.block) * STORED_BLOCK_BYTES +
-		   Min(to.offset, STORED_BLOCK_BYTES) - Min(from.offset, STORED_BLOCK_BYTES);
+	return (double) (to.block - from.block) * RESULT_BLOCK_BYTES +
+		   Min(to.offset, RESULT_BLOCK_BYTES) - Min(from.offset, RESULT_BLOCK_BYTES);
 }
 
 static double
@@ -225,15 +225,15 @@ save_result(Reader *base, Chunk *chunk, int count)
 {
 	StoredResult *result = (StoredResult *) base;
 	JsonbParseState *state = reader_begin_state(result->source->name);
-	Place *saved = &result->saved;
+	RowPlace *saved = &result->saved;
 
 	*saved = count > 0 ? place_after(chunk, count) : start_of_part(result);
 	if (count > 0 || result->passed.offset > 0)
 		chunk->share_of_rest = share_of_rest(result);
 	if (chunk->ends_input && count == chunk->items.count)
-		*saved = (Place){saved->block + 1};
+		*saved = (RowPlace){saved->block + 1};
 	if (saved->block > result->committed.block)
-		stored_rows_delete_blocks(result->run_id, result->committed.block, saved->block);
+		result_blocks_delete(result->run_id, result->committed.block, saved->block);
 
 	json_add_text(state, "select", result->select);
 	json_add_text(state, "columns", result->columns);
@@ -249,7 +249,7 @@ end_result_chunk(Reader *base, bool committed)
 {
 	StoredResult *result = (StoredResult *) base;
 
-	result->passed = (Place){0};
+	result->passed = (RowPlace){0};
 	if (committed)
 	{
 		result->is_taken = true;
@@ -261,7 +261,7 @@ end_result_chunk(Reader *base, bool committed)
 static bool
 give_place(Reader *base, StringInfo place)
 {
-	appendBinaryStringInfo(place, (char *) &((StoredResult *) base)->committed, sizeof(Place));
+	appendBinaryStringInfo(place, (char *) &((StoredResult *) base)->committed, sizeof(RowPlace));
 	return true;
 }
 
@@ -269,7 +269,7 @@ static bool
 follow_result(Reader *base, StringInfo place, Chunk *chunk)
 {
 	if (chunk == NULL)
-		memcpy(&((StoredResult *) base)->committed, place->data, sizeof(Place));
+		memcpy(&((StoredResult *) base)->committed, place->data, sizeof(RowPlace));
 	return true;
 }
 
@@ -281,7 +281,7 @@ cut_result(Reader *base, StringInfo from, ChunkLimits limits, StringInfo to)
 	MemoryContext caller = MemoryContextSwitchTo(result->context);
 	Chunk *chunk = result->scratch = result->scratch != NULL ? result->scratch : chunk_create();
 
-	result->bound = (Place){0};
+	result->bound = (RowPlace){0};
 	chunk_reset(chunk);
 	MemoryContextSwitchTo(chunk->context);
 	if (from != NULL && follow_result(base, from, NULL))
@@ -290,7 +290,7 @@ cut_result(Reader *base, StringInfo from, ChunkLimits limits, StringInfo to)
 	if (chunk->items.count == 0)
 		return false;
 	result->bound = place_after(chunk, chunk->items.count);
-	appendBinaryStringInfo(to, (char *) &result->bound, sizeof(Place));
+	appendBinaryStringInfo(to, (char *) &result->bound, sizeof(RowPlace));
 	return true;
 }
 
@@ -304,10 +304,10 @@ open_result(Reader *base, const ReaderStep *step)
 	result->select = row_source_select_all(result->source);
 	if (state == NULL)
 		return;
-	result->committed = (Place){json_get_int64(state, "block"),
-								(int) json_get_number(state, "offset", 0, 0, PG_INT32_MAX)};
-	result->end = (Place){json_get_int64(state, "last_block"),
-						  (int) json_get_number(state, "last_offset", 0, 0, PG_INT32_MAX)};
+	result->committed = (RowPlace){json_get_int64(state, "block"),
+								   (int) json_get_number(state, "offset", 0, 0, PG_INT32_MAX)};
+	result->end = (RowPlace){json_get_int64(state, "last_block"),
+							 (int) json_get_number(state, "last_offset", 0, 0, PG_INT32_MAX)};
 	result->is_taken = strcmp(json_require_text(state, "select"), result->select) == 0;
 	if (result->is_taken)
 		adopt_columns(result, json_get_text(state, "columns"));

@@ -2,8 +2,8 @@
  * new_pages.c
  *	  Does table_multi_insert()'s work on a server that would extend the table page by page.
  *
- * PostgreSQL 15 holds the table's extension lock while it evicts a buffer and writes a
- * page of zeroes, so that two workers spend a third of their time waiting for each other.
+ * For each page, PostgreSQL 15 takes the table's extension lock and writes zeroes, so
+ * that two workers spend a third of their time waiting for each other.
  * We add all the pages that the rows need at once, and offer them to core one by one.
  * That is only a hint: core still checks each page, which anyone may have used meanwhile.
  */
