@@ -246,11 +246,13 @@ find_wrong_run(const Case *test)
 		StringInfoData out;
 
 		run.field_count = 1 + i / 2;
-		(i % 2 ? csv_scan_portable_run : csv_scan_run)(&test->dialect, test->data, test->size, RUN_RECORDS, &run);
+		(i % 2 ? csv_scan_portable_run : csv_scan_run)(&test->dialect, test->data, test->size,
+													   RUN_RECORDS, &run);
 		if (is_run_right(test, &run))
 			continue;
 		initStringInfo(&out);
-		appendStringInfo(&out, "run of %d records of %d fields\ninput: ", run.count, run.field_count);
+		appendStringInfo(&out, "run of %d records of %d fields\ninput: ", run.count,
+						 run.field_count);
 		append_bytes(&out, test->data, test->size);
 		return out.data;
 	}
