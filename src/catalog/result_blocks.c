@@ -12,7 +12,6 @@
 #include "access/hio.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
@@ -26,6 +25,7 @@
 #include "catalog/result_blocks.h"
 #include "catalog/zero_pages.h"
 #include "compat.h"
+#include "ipc/wal_writer.h"
 
 /* The table grows by so many pages at once, and the WAL writer is woken as often. */
 #define PAGES_AT_ONCE 64
@@ -51,6 +51,7 @@ struct BlockStream
 	TupleTableSlot *slot;
 	BlockNumber next_page; /* of those that it has added to the table */
 	int pages_left;
+	XLogRecPtr announced; /* to the WAL writer */
 
 	/* For reading */
 	Relation index;
@@ -115,8 +116,7 @@ result_blocks_add(BlockStream *stream, StringInfo images)
 	heap_insert(stream->table, row, GetCurrentCommandId(true), 0, stream->bulk);
 	(void) ExecInsertIndexTuples(stream->indexes, ExecStoreHeapTuple(row, stream->slot, false),
 								 stream->estate, false, false, NULL, NIL, false);
-	if (stream->number % PAGES_AT_ONCE == 0)
-		XLogSetAsyncXactLSN(XactLastRecEnd);
+	wal_writer_wake(&stream->announced, (XLogRecPtr) PAGES_AT_ONCE * BLCKSZ);
 }
 
 BlockStream *

@@ -22,7 +22,6 @@
 #include "access/hio.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -34,6 +33,7 @@
 #include "exec/items_scan.h"
 #include "exec/table_ref.h"
 #include "ipc/turns.h"
+#include "ipc/wal_writer.h"
 #include "value/tuple.h"
 #include "write/bulk_insert.h"
 #include "write/foreign_batch.h"
@@ -323,16 +323,6 @@ flush_batches(BulkInsert *bulk)
 	bulk->range->current = current;
 }
 
-/* Has it start on our WAL, so that our commit finds that flushed. */
-static void
-wake_wal_writer(BulkInsert *bulk)
-{
-	if (XactLastRecEnd < bulk->announced + WAL_BYTES_PER_WAKE)
-		return;
-	bulk->announced = XactLastRecEnd;
-	XLogSetAsyncXactLSN(XactLastRecEnd);
-}
-
 static TupleTableSlot *
 end_input(BulkInsert *bulk)
 {
@@ -352,7 +342,7 @@ flush_if_full(BulkInsert *bulk)
 	flush(bulk);
 	if (index_batch_bytes(bulk->batches) >= BATCH_BYTES)
 		flush_batches(bulk);
-	wake_wal_writer(bulk);
+	wal_writer_wake(&bulk->announced, WAL_BYTES_PER_WAKE);
 }
 
 static inline bool

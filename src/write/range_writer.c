@@ -7,19 +7,18 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "exec/key_range.h"
+#include "ipc/wal_writer.h"
 #include "read/page_fetch.h"
 #include "write/bulk_insert.h"
 #include "write/range_writer.h"
 
-/* How often the WAL writer is told to start on our WAL, so that the commit finds it flushed */
-#define BYTES_PER_WAL_FLUSH (256 * 1024)
+#define WAL_BYTES_PER_WAKE ((XLogRecPtr) 256 * 1024)
 
 typedef struct RangeWriter
 {
@@ -35,7 +34,7 @@ typedef struct RangeWriter
 	ItemRange *range;
 	ExecProcNodeMtd next_row;
 	int64 rows;
-	XLogRecPtr next_wal_flush;
+	XLogRecPtr announced; /* to the WAL writer */
 	bool changes_in_with; /* so that the statement's own count is of something else */
 } RangeWriter;
 
@@ -50,11 +49,7 @@ count_row(PlanState *node)
 
 	if (TupIsNull(row))
 		return row;
-	if (unlikely(XactLastRecEnd >= writer->next_wal_flush))
-	{
-		XLogSetAsyncXactLSN(XactLastRecEnd);
-		writer->next_wal_flush = XactLastRecEnd + BYTES_PER_WAL_FLUSH;
-	}
+	wal_writer_wake(&writer->announced, WAL_BYTES_PER_WAKE);
 	if (unlikely(++writer->rows == writer->base.change_budget))
 	{
 		writer->base.is_over_budget = true;
