@@ -224,15 +224,6 @@ gather_bits(uint64 matches, int offset)
 	return (((matches & SWAR_HIGH_BITS) * UINT64CONST(0x0002040810204081)) >> 56) << offset;
 }
 
-/* Sets the high bit of exactly the bytes that equal c; other bits are noise. */
-static inline uint64
-match_byte(uint64 bytes, char c)
-{
-	uint64 differences = bytes ^ SWAR_EACH(c);
-
-	return ~(((differences & ~SWAR_HIGH_BITS) + ~SWAR_HIGH_BITS) | differences);
-}
-
 static inline Block
 classify_block(const char *data, char delimiter, char quote)
 {
@@ -242,10 +233,10 @@ classify_block(const char *data, char delimiter, char quote)
 	{
 		uint64 bytes = swar_load(data + offset);
 
-		block.delimiters |= gather_bits(match_byte(bytes, delimiter), offset);
-		block.quotes |= gather_bits(match_byte(bytes, quote), offset);
-		block.line_ends |= gather_bits(match_byte(bytes, '\n') | match_byte(bytes, '\r'), offset);
-		block.ascii |= gather_bits(~(match_byte(bytes, '\0') | bytes), offset);
+		block.delimiters |= gather_bits(swar_match(bytes, delimiter), offset);
+		block.quotes |= gather_bits(swar_match(bytes, quote), offset);
+		block.line_ends |= gather_bits(swar_match(bytes, '\n') | swar_match(bytes, '\r'), offset);
+		block.ascii |= gather_bits(~(swar_match(bytes, '\0') | bytes), offset);
 	}
 	return block;
 }

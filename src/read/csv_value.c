@@ -25,8 +25,7 @@ drop_doubled_quotes(char quote, const char *text, const char *end, char *next)
 	while (text < end)
 	{
 		uint64 word = swar_load(text);
-		uint64 differences = word ^ SWAR_EACH(quote);
-		uint64 quotes = (differences - SWAR_EACH(1)) & ~differences & SWAR_HIGH_BITS;
+		uint64 quotes = swar_match(word, quote) & SWAR_HIGH_BITS;
 		int count = quotes != 0 ? pg_rightmost_one_pos64(quotes) / 8 + 1 : 8;
 
 		swar_store(next, word);

@@ -72,6 +72,15 @@ swar_find(uint64 word, char byte)
 	return swar_find_below(word ^ SWAR_EACH(byte), 1);
 }
 
+/* Sets the high bit of exactly the bytes that equal c; other bits are noise. */
+static inline uint64
+swar_match(uint64 bytes, char c)
+{
+	uint64 differences = bytes ^ SWAR_EACH(c);
+
+	return ~(((differences & ~SWAR_HIGH_BITS) + ~SWAR_HIGH_BITS) | differences);
+}
+
 /* Are all bytes from 1 to 127? */
 static inline bool
 swar_is_ascii(const char *text, int length)
