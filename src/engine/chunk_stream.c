@@ -88,7 +88,7 @@ next_part(ItemRange *range)
 	MemoryContext caller;
 
 	parts->was_asked = true;
-	if (limits.records <= 0 || parts->settled.count == 0 || start >= parts->deadline)
+	if (limits.records <= 0 || start >= parts->deadline)
 		return false;
 
 	caller = MemoryContextSwitchTo(step->chunk->context);
